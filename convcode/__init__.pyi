@@ -1,0 +1,34 @@
+from . import analysis as analysis
+from . import batch as batch
+from . import files as files
+from . import filters as filters
+from . import mrf as mrf
+from . import patches as patches
+from . import plot as plot
+from . import sparse as sparse
+from .files.models import load as load
+from .files.models import save as save
+from .filters import FilterBank as FilterBank
+from .filters import gabor_bank as gabor_bank
+from .filters import whiten as whiten
+from .mrf import MRF as MRF
+from .mrf import Noise as Noise
+from .mrf import deblur as deblur
+from .mrf import denoise as denoise
+from .mrf import estimate_noise as estimate_noise
+from .mrf import inpaint as inpaint
+from .mrf import learn_mrf as learn_mrf
+from .mrf import upscale as upscale
+from .patches import ICA as ICA
+from .patches import ISA as ISA
+from .patches import HorizontalProductModel as HorizontalProductModel
+from .patches import TopographicICA as TopographicICA
+from .patches import TwoLayerModel as TwoLayerModel
+from .patches import sample_patches as sample_patches
+from .sparse import Dictionary as Dictionary
+from .sparse import SparseCode as SparseCode
+from .sparse import gammatones as gammatones
+from .sparse import learn_dictionary as learn_dictionary
+from .sparse import matching_pursuit as matching_pursuit
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Convolution in any number of axes: direct and FFT, adjoints, borders and tiles."""

@@ -1,0 +1,53 @@
+"""Where an image keeps its channels, and whether they are colours."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from convcode.core.checks import check_array
+from convcode.core.types import Array
+
+MAX_IMPLICIT_CHANNELS = 8
+"""A longer last axis is more likely the width of a stack of images than a set of channels."""
+
+LUMINANCE = np.array([0.299, 0.587, 0.114])
+"""Weights of red, green and blue in a grey image (ITU-R BT.601)."""
+
+
+def channels_last(
+    name: str, image: ArrayLike, channel_axis: int | None, *, finite: bool = True
+) -> Array:
+    """Check an image and return a view of it with shape ``(height, width, channels)``."""
+    array = check_array(name, image, finite=finite)
+    if array.ndim == 2 and channel_axis is None:
+        return array[..., np.newaxis]
+    if array.ndim != 3:
+        wanted = "(height, width) or " if channel_axis is None else ""
+        raise ValueError(
+            f"{name} has shape {array.shape} and channel_axis is {channel_axis}; "
+            f"pass one image of shape {wanted}(height, width, channels)"
+        )
+    if channel_axis is None and array.shape[-1] > MAX_IMPLICIT_CHANNELS:
+        raise ValueError(
+            f"{name} has shape {array.shape}, which looks like a stack of images; "
+            "pass them one at a time, or name the axis of channels with channel_axis"
+        )
+    if channel_axis not in (None, *range(-3, 3)):
+        raise ValueError(f"channel_axis is {channel_axis!r}; pass an axis from -3 to 2")
+    return np.moveaxis(array, -1 if channel_axis is None else channel_axis, -1)
+
+
+def restore_layout(result: Array, ndim: int, channel_axis: int | None) -> Array:
+    """Undo `channels_last` for an image that had `ndim` axes."""
+    if ndim == 2:
+        return result[..., 0]
+    return np.moveaxis(result, -1, -1 if channel_axis is None else channel_axis)
+
+
+def is_rgb(image: Array, color: bool | None) -> bool:
+    """Tell whether a channels-last image is RGB: three channels are, unless `color` is False."""
+    if color and image.shape[-1] != 3:
+        raise ValueError(
+            f"color is True but the image has {image.shape[-1]} channels; "
+            "pass red, green and blue only, or leave color unset"
+        )
+    return image.shape[-1] == 3 and color is not False
