@@ -19,7 +19,7 @@ class Tile(NamedTuple):
 
 
 def tiles(shape: Sequence[int], size: int, halo: int = 0, multiple: int = 1) -> list[Tile]:
-    """Cut `shape` into even tiles of about `size` a side, which start at multiples of `multiple`."""
+    """Cut `shape` into even tiles of about `size` a side, starting at multiples of `multiple`."""
     halo += -halo % multiple
     axes = []
     for length in shape:
