@@ -1,0 +1,1 @@
+"""convcode beside its peers. Run each as ``python -m benchmarks.NAME``."""

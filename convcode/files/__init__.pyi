@@ -1,0 +1,12 @@
+from .find import UnreadableFile as UnreadableFile
+from .find import find_files as find_files
+from .images import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from .images import read_image as read_image
+from .images import read_images as read_images
+from .images import read_shapes as read_shapes
+from .images import write_images as write_images
+from .images_folder import ImageFolder as ImageFolder
+from .images_types import MAX_PIXELS as MAX_PIXELS
+from .images_types import Image as Image
+from .models import load as load
+from .models import save as save

@@ -1,0 +1,5 @@
+"""Every figure. Plots take and return matplotlib axes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from .figures import save_figure as save_figure
+from .mosaics import mosaic as mosaic
+from .overviews import overview as overview

@@ -1,0 +1,18 @@
+"""The figure that sums up each kind of model or code."""
+
+from pkgutil import resolve_name
+
+from matplotlib.figure import Figure
+
+from convcode.files.models import kind_of
+
+OVERVIEWS = {
+    "mrf": "convcode.plot.mrf:overview",
+}
+"""For each kind in `convcode.files.models.KINDS`, a function from the model to a figure."""
+
+
+def overview(model: object) -> Figure:
+    """Return the figure that ``convcode show`` draws of a model or a sparse code."""
+    figure: Figure = resolve_name(OVERVIEWS[kind_of(model)])(model)
+    return figure
