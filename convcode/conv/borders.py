@@ -1,0 +1,76 @@
+"""What a signal is taken to hold beyond its ends. The modes have the names of `numpy.pad`."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from convcode.conv.tiles import Region
+from convcode.core.types import Array
+
+Border: TypeAlias = Literal["symmetric", "reflect", "edge", "wrap", "constant"]
+BORDERS: tuple[Border, ...] = get_args(Border)
+
+
+def whole(shape: Sequence[int]) -> Region:
+    """Return the region that covers an array of this shape."""
+    return tuple(slice(0, length) for length in shape)
+
+
+def region_shape(region: Region) -> tuple[int, ...]:
+    """Return the number of samples along each axis of a region."""
+    return tuple(span.stop - span.start for span in region)
+
+
+def extend(signal: Array, region: Region, border: Border) -> Array:
+    """Return the samples in `region`, which may reach any distance past the signal's ends.
+
+    A negative start lies before the first sample. Axes that `region` leaves out are kept whole.
+    The result is a view if the region lies within the signal.
+
+    Examples
+    --------
+    >>> extend(np.array([1, 2, 3]), (slice(-2, 5),), "symmetric")
+    array([2, 1, 1, 2, 3, 3, 2])
+    """
+    if border == "constant":
+        inside, placed = _overlap(region, signal.shape)
+        if region_shape(inside) == region_shape(region):
+            return signal[inside]
+        result = np.zeros(region_shape(region) + signal.shape[len(region) :], signal.dtype)
+        result[placed] = signal[inside]
+        return result
+    spans, picks = list(region), {}
+    for axis, span in enumerate(region):
+        if span.start < 0 or span.stop > signal.shape[axis]:
+            sources = _sources(span, signal.shape[axis], border)
+            spans[axis] = slice(sources.min(), sources.max() + 1)
+            picks[axis] = sources - spans[axis].start
+    result = signal[tuple(spans)]
+    for axis in reversed(picks):
+        result = result[(slice(None),) * axis + (picks[axis],)]
+    return result
+
+
+def _sources(span: slice, length: int, border: Border) -> Array:
+    """Return the index of the sample that stands at each position of `span`."""
+    positions = np.arange(span.start, span.stop)
+    if border == "edge" or length == 1:
+        return np.clip(positions, 0, length - 1)
+    if border == "wrap":
+        return positions % length
+    repeats_end = border == "symmetric"
+    period = 2 * length if repeats_end else 2 * length - 2
+    positions %= period
+    return np.where(positions < length, positions, period - repeats_end - positions)
+
+
+def _overlap(region: Region, shape: Sequence[int]) -> tuple[Region, Region]:
+    """Return the part of `region` within `shape`, and where in the region that part lies."""
+    inside, placed = [], []
+    for span, length in zip(region, shape, strict=False):
+        start = max(span.start, 0)
+        stop = max(min(span.stop, length), start)
+        inside.append(slice(start, stop))
+        placed.append(slice(start - span.start, stop - span.start))
+    return tuple(inside), tuple(placed)
