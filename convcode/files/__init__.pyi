@@ -10,3 +10,10 @@ from .images_types import MAX_PIXELS as MAX_PIXELS
 from .images_types import Image as Image
 from .models import load as load
 from .models import save as save
+from .sounds import SOUND_SUFFIXES as SOUND_SUFFIXES
+from .sounds import Recording as Recording
+from .sounds import SoundFolder as SoundFolder
+from .sounds import open_recording as open_recording
+from .sounds import read_sound as read_sound
+from .sounds import write_sound as write_sound
+from .tables import SeriesOptions as SeriesOptions
