@@ -1,6 +1,7 @@
 """What a signal is taken to hold beyond its ends. The modes have the names of `numpy.pad`."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -20,6 +21,15 @@ def whole(shape: Sequence[int]) -> Region:
 def region_shape(region: Region) -> tuple[int, ...]:
     """Return the number of samples along each axis of a region."""
     return tuple(span.stop - span.start for span in region)
+
+
+def grid(shape: Sequence[int], steps: Sequence[int]) -> Iterator[Region]:
+    """Cut `shape` into regions of shape `steps`; the last along each axis may be shorter."""
+    spans = (
+        [slice(start, min(start + step, length)) for start in range(0, length, step)]
+        for length, step in zip(shape, steps, strict=True)
+    )
+    return itertools.product(*spans)
 
 
 def extend(signal: Array, region: Region, border: Border) -> Array:

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike
 
 from convcode.conv.blocks import Group, Layout, by_size, reach, schedule
-from convcode.conv.borders import Border, extend, region_shape, whole
+from convcode.conv.borders import Border, extend, grid, region_shape, whole
 from convcode.conv.tiles import Region
 from convcode.conv.transforms import Shape, borrow
 from convcode.core.threads import thread_map
@@ -218,14 +218,18 @@ class FFTConvolver:
             )
             samples = extend(plane, spans, border)
             if offset:
-                samples = samples - offset
+                precision = np.result_type(samples, blocks.real)
+                samples = np.subtract(samples, offset, dtype=precision)
             strides = (layout.step[-1] * samples.strides[-1], *samples.strides)
             blocks[...] = as_strided(samples, blocks.shape, strides, writeable=False)
 
         def convolve(
             group: Group, layout: Layout, spectra: Array, count: int, strips: Sequence[Region]
         ) -> None:
-            with borrow(count, layout.block, layout.step, self._complex_dtype) as transforms:
+            borrowed = borrow(count, layout.block, layout.step, self._complex_dtype)
+            with borrowed as transforms, np.errstate():
+                # Until errstate ends, NumPy works on long rows in place, not through its buffers.
+                np.setbufsize(96)
                 inputs = np.empty((len(planes) - 1, *transforms.spectra.shape), spectra.dtype)
                 for channel, plane in enumerate(planes):
                     if channel:
@@ -271,12 +275,7 @@ def _strips(shape: Shape, layout: Layout, n_lanes: int) -> tuple[int, Iterator[R
     if math.prod(across) == 1:
         n_strips += -n_strips % n_lanes
     count = -(-along // n_strips)
-    steps = (*layout.step[:-1], count * layout.step[-1])
-    spans = (
-        [slice(start, min(start + step, length)) for start in range(0, length, step)]
-        for length, step in zip(shape, steps, strict=True)
-    )
-    return count, itertools.product(*spans)
+    return count, grid(shape, (*layout.step[:-1], count * layout.step[-1]))
 
 
 def _pieces(strip: Region, blocks: Array) -> Iterator[tuple[Region, Array]]:

@@ -44,7 +44,7 @@ class Transforms:
     blocks : array of shape (count, *block)
         The input of `forward`.
     spectra, product : arrays of shape (count, samples in a block)
-        The output of `forward` and the input of `inverse`, with frequencies in an order of their own.
+        The output of `forward` and the input of `inverse`, in a private order of frequencies.
     result : array of shape (count, *kept)
         The leading samples of the output of `inverse`, which is not normalised.
     """

@@ -1,0 +1,5 @@
+"""Filter banks, models of early vision and whitening."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
