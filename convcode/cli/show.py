@@ -1,0 +1,41 @@
+"""``convcode show``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from convcode.cli.common import Overwrite, check_output
+from convcode.cli.terminal import say
+
+
+def show(
+    file: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    overwrite: Overwrite = False,
+) -> int:
+    """Draw a saved model or code.
+
+    Parameters
+    ----------
+    file
+        A .npz file that convcode wrote, or a shipped prior: default, fast, default-rgb, fast-rgb.
+    output
+        The figure: .png, .pdf, .svg or .jpg. By default a PNG beside the file.
+    """
+    from convcode.core.checks import check_choice
+    from convcode.files.models import load
+    from convcode.plot.figures import FIGURE_SUFFIXES, plain, save_figure
+    from convcode.plot.overviews import overview
+
+    model = load(file)
+    output = output or file.with_suffix(".png")
+    check_choice(f"the suffix of {output}", output.suffix.lower(), FIGURE_SUFFIXES)
+    check_output(output, [file], overwrite)
+    figure = overview(model)
+    figure.suptitle(f"{plain(file.name)}\n{figure.get_suptitle()}".strip())
+    save_figure(figure, output)
+    say(f"wrote {output}")
+    return 0
