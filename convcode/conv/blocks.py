@@ -101,7 +101,8 @@ def _layout(window: Shape, shape: Shape, n_spectra: int, paired: bool) -> Layout
                 total = count * n_blocks
                 total += paired and done == n_axes - 1 and total % 2
                 # Each row of a block has a fixed cost in NumPy, which rules out short ones.
-                options.append((total * (size + 12) * (other_work + _pass_cost(size)), size, count))
+                samples = size + (48 if axis == n_axes - 1 else 4)
+                options.append((total * samples * (other_work + _pass_cost(size)), size, count))
         _, block[axis], count = min(options)
         # Even steps let the inverse skip more rows; rounding them lets shapes share plans.
         step[axis] = min(block[axis] - overlap, -(-length // (8 * count)) * 8)

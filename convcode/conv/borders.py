@@ -50,29 +50,28 @@ def extend(signal: Array, region: Region, border: Border) -> Array:
         result = np.zeros(region_shape(region) + signal.shape[len(region) :], signal.dtype)
         result[placed] = signal[inside]
         return result
-    spans, picks = list(region), {}
-    for axis, span in enumerate(region):
-        if span.start < 0 or span.stop > signal.shape[axis]:
-            sources = _sources(span, signal.shape[axis], border)
-            spans[axis] = slice(sources.min(), sources.max() + 1)
-            picks[axis] = sources - spans[axis].start
-    result = signal[tuple(spans)]
-    for axis in reversed(picks):
-        result = result[(slice(None),) * axis + (picks[axis],)]
+    past = [span.start < 0 or span.stop > n for span, n in zip(region, signal.shape, strict=False)]
+    result = signal[tuple(slice(None) if p else span for p, span in zip(past, region, strict=True))]
+    for axis in itertools.compress(range(len(region)), past):
+        runs = _runs(result.swapaxes(0, axis), region[axis], border)
+        result = np.concatenate([run.swapaxes(0, axis) for run in runs], axis)
     return result
 
 
-def _sources(span: slice, length: int, border: Border) -> Array:
-    """Return the index of the sample that stands at each position of `span`."""
-    positions = np.arange(span.start, span.stop)
-    if border == "edge" or length == 1:
-        return np.clip(positions, 0, length - 1)
-    if border == "wrap":
-        return positions % length
-    repeats_end = border == "symmetric"
-    period = 2 * length if repeats_end else 2 * length - 2
-    positions %= period
-    return np.where(positions < length, positions, period - repeats_end - positions)
+def _runs(signal: Array, span: slice, border: Border) -> Iterator[Array]:
+    """Yield views that, joined along their first axis, hold the positions in `span`."""
+    length, position = len(signal), span.start
+    while position < span.stop:
+        remaining = span.stop - position
+        if length == 1 or (border == "edge" and not 0 <= position < length):
+            count = min(remaining, -position) if position < 0 else remaining
+            run = np.broadcast_to(signal[0 if position < 0 else -1], (count, *signal.shape[1:]))
+        else:
+            turn, start = divmod(position, length - (border == "reflect"))
+            run = signal[::-1] if turn % 2 and border != "wrap" else signal
+            run = run[start : start + remaining]
+        yield run
+        position += len(run)
 
 
 def _overlap(region: Region, shape: Sequence[int]) -> tuple[Region, Region]:

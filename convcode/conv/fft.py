@@ -284,7 +284,7 @@ def _pieces(strip: Region, blocks: Array) -> Iterator[tuple[Region, Array]]:
     The whole blocks come as one array in which the last axis of the place is split in two.
     """
     *lengths, length = region_shape(strip)
-    rows = np.moveaxis(blocks, 0, -2)[whole(lengths)]
+    rows = blocks.transpose(*range(1, len(strip)), 0, -1)[whole(lengths)]
     n_whole, rest = divmod(length, blocks.shape[-1])
     start, stop = strip[-1].start, strip[-1].stop
     if n_whole:

@@ -1,12 +1,12 @@
 """Direct convolution with kernels of a few taps, in any number of axes.
 
-In a flattened tile each tap is one long shifted copy, so NumPy gathers the windows at full speed.
-That spares this path the half second of loading the compiled loops of `convcode.conv.direct`.
+Only the shifts along the later axes are copied. They are stored row by row, so that the rows
+under a kernel already form the matrix that BLAS multiplies by the kernels. NumPy does this at
+full speed, which spares filtering the half second of loading `convcode.conv.direct`'s loops.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,12 +17,16 @@ from convcode.conv.tiles import Region
 from convcode.core.threads import thread_map
 from convcode.core.types import Array
 
-_COLUMN_SAMPLES = 2**18
+_TILE_SAMPLES = 2**18
+_ROW_SAMPLES = 2**15
+"""The rows under a kernel stay in the cache while the kernel moves down."""
 
 
-def is_small(kernel_shape: Sequence[int], n_kernels: int) -> bool:
+def is_small(kernel_shape: Sequence[int], n_kernels: int, n_axes: int) -> bool:
     """Tell whether so many kernels of this shape are applied faster directly than by FFT."""
-    return math.prod(kernel_shape) * (0.13 + 0.03 * n_kernels) < 2.4 * (1 + n_kernels)
+    taps = math.prod(kernel_shape)
+    copies = taps // kernel_shape[0] if n_axes > 1 else taps
+    return 0.2 * copies + taps * (0.04 + 0.03 * n_kernels) < 3 * n_axes + 2.5 * n_kernels
 
 
 class SmallConvolver:
@@ -31,14 +35,12 @@ class SmallConvolver:
     def __init__(
         self, kernels: Sequence[Array], *, channels: bool = False, dtype: DTypeLike = np.float32
     ) -> None:
-        stack = np.array(kernels)
-        self._channels = channels
-        self._size = stack.shape[1 : stack.ndim - channels]
-        flipped = np.flip(stack, tuple(range(1, 1 + len(self._size))))
-        taps = (np.moveaxis(flipped, -1, 1) if channels else flipped).reshape(len(stack), -1)
-        self._complex = np.iscomplexobj(taps)
-        rows = np.stack([taps.real, taps.imag], 1) if self._complex else taps
-        self._matrix = rows.reshape(-1, taps.shape[1]).astype(dtype)
+        stack = np.array(kernels) if channels else np.array(kernels)[..., np.newaxis]
+        self._size = stack.shape[1:-1]
+        self._channels, self._complex = channels, np.iscomplexobj(stack)
+        taps = np.flip(stack, tuple(range(1, stack.ndim - 1))).reshape(len(stack), -1)
+        rows = np.concatenate([taps.real, taps.imag]) if self._complex else taps
+        self._matrix = rows.astype(dtype)
 
     def apply(
         self,
@@ -52,7 +54,6 @@ class SmallConvolver:
         workers: int | None,
     ) -> None:
         """Store the responses in `region` into `out`."""
-        dtype = self._matrix.dtype
 
         def convolve(tile: Region) -> None:
             spans = tuple(
@@ -60,34 +61,54 @@ class SmallConvolver:
                 for outer, inner, n in zip(region, tile, self._size, strict=True)
             )
             samples = extend(signal, spans, border)
-            samples = np.moveaxis(samples, -1, 0) if self._channels else samples[np.newaxis]
-            padded = np.empty(samples.shape, dtype)
-            np.subtract(samples, offset, out=padded, dtype=np.result_type(samples, dtype))
-            shape, strides = region_shape(tile), padded.strides[1:]
-            length = (
-                1 + sum((n - 1) * s for n, s in zip(shape, strides, strict=True)) // dtype.itemsize
+            samples = np.subtract(
+                samples if self._channels else samples[..., np.newaxis],
+                offset,
+                out=np.empty((*region_shape(spans), n_channels), self._matrix.dtype),
+                dtype=np.result_type(samples, self._matrix),
             )
-            windows: Any = np.ndarray(
-                (len(padded), *self._size, length),
-                dtype,
-                padded,
-                0,
-                (*padded.strides, dtype.itemsize),
-            )
-            flat = self._matrix @ np.ascontiguousarray(windows).reshape(-1, length)
-            if self._complex:
-                parts, flat = flat, np.empty((len(out), length), np.result_type(dtype, 1j))
-                flat.real, flat.imag = parts[0::2], parts[1::2]
-                strides = tuple(2 * stride for stride in strides)
-            responses: Any = np.ndarray(
-                (len(out), *shape), flat.dtype, flat, 0, (flat.strides[0], *strides)
-            )
-            for index, response in enumerate(responses):
-                store(index, response, out[index][tile])
+            responses = self._valid(samples)
+            for index, target in enumerate(out):
+                place = target[tile]
+                store(index, responses[:, index].reshape(place.shape), place)
 
-        steps, budget = [], max(_COLUMN_SAMPLES // sum(self._matrix.shape), 4096)
-        for length, size in zip(region_shape(region)[::-1], self._size[::-1], strict=True):
-            steps.append(min(length, budget))
-            budget = max(budget // (steps[-1] + size - 1), 1)
-        for _ in thread_map(convolve, grid(region_shape(region), steps[::-1]), workers):
+        n_channels = signal.shape[-1] if self._channels else 1
+        shape = region_shape(region)
+        tiles = list(grid(shape, self._steps(shape)))
+        # Limiting BLAS's threads would take a fifth of the time of a lone tile.
+        for _ in thread_map(convolve, tiles, workers) if len(tiles) > 1 else map(convolve, tiles):
             pass
+
+    def _steps(self, shape: Sequence[int]) -> list[int]:
+        """Return the shape of a tile."""
+        n_rows, n_taps = self._matrix.shape
+        if len(shape) == 1:
+            return [_TILE_SAMPLES // (n_rows + n_taps) + 1]
+        steps, budget = [], _ROW_SAMPLES // n_taps + 1
+        for length in shape[:0:-1]:
+            steps.append(math.ceil(length / math.ceil(length / budget)))
+            budget = max(budget // steps[-1], 1)
+        per_row = math.prod(steps) * (n_rows + n_taps // self._size[0])
+        return [max(_TILE_SAMPLES // per_row, 2 * self._size[0]), *reversed(steps)]
+
+    def _valid(self, samples: Array) -> Array:
+        """Convolve contiguous, channels-last samples. Return shape (rows, kernels, the rest)."""
+        height, *size = self._size
+        if not size:
+            samples, height, size = samples[np.newaxis], 1, [height]
+        rest = [length - n + 1 for length, n in zip(samples.shape[1:-1], size, strict=True)]
+        shape = (len(samples), *size, samples.shape[-1], *rest)
+        rows = _view(samples, shape, samples.strides + samples.strides[1:-1]).copy()
+        n_taps, width = self._matrix.shape[1], math.prod(rest)
+        strides = (rows.strides[0], width * rows.itemsize, rows.itemsize)
+        parts = self._matrix @ _view(rows, (len(rows) - height + 1, n_taps, width), strides)
+        if not self._complex:
+            return parts
+        responses = np.empty((len(parts), parts.shape[1] // 2, width), np.result_type(parts, 1j))
+        responses.real, responses.imag = np.split(parts, 2, axis=1)
+        return responses
+
+
+def _view(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
+    """Do what `as_strided` does for a contiguous array, in a tenth of the time."""
+    return np.ndarray(shape, array.dtype, array, 0, strides)

@@ -281,17 +281,18 @@ class FilterBank:
                 f"sample_rate is {sample_rate:g} Hz but the kernels are for "
                 f"{self.sample_rate:g} Hz; resample the signal"
             )
-        if self.channels and channel_axis is None and np.ndim(signal) > self.n_axes:
+        array = check_array("signal", signal, finite=False)
+        if self.log_intensity:
+            array = intensity.log_intensity(array)
+        check_range(array, precision)
+        if self.channels and channel_axis is None and array.ndim > self.n_axes:
             channel_axis = -1
-        array, axis = with_channels_last("signal", signal, self.n_axes, channel_axis)
+        array, axis = with_channels_last("signal", array, self.n_axes, channel_axis, finite=False)
         if self.channels and array.shape[-1] != self.kernels[0].shape[-1]:
             raise ValueError(
                 f"the signal has {array.shape[-1]} channel(s) and the kernels have "
                 f"{self.kernels[0].shape[-1]}; pass a signal with as many as the kernels"
             )
-        if self.log_intensity:
-            array = intensity.log_intensity(array)
-        check_range(array, precision)
         if precision not in self._engines:
             self._engines[precision] = Engine(self.kernels, self.channels, precision)
         filtering = Filtering(self._engines[precision], array, border, finish, workers)

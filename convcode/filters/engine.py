@@ -42,7 +42,7 @@ class Engine:
         self.parts: list[tuple[list[int], SmallConvolver | FFTConvolver]] = []
         large: list[int] = []
         for shape, members in by_shape.items():
-            if is_small(shape, len(members)):
+            if is_small(shape, len(members) * (1 + is_complex), len(shape) - channels):
                 small = [kernels[index] for index in members]
                 self.parts.append((members, SmallConvolver(small, channels=channels, dtype=dtype)))
             else:

@@ -1,5 +1,6 @@
 """Checking a signal's layout and range against the kernels that will filter it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ _AXES = {1: "samples", 2: "height, width", 3: "frames, height, width"}
 
 
 def with_channels_last(
-    name: str, signal: ArrayLike, n_axes: int, channel_axis: int | None
+    name: str, signal: ArrayLike, n_axes: int, channel_axis: int | None, *, finite: bool = True
 ) -> tuple[Array, int | None]:
     """Return a view with a last axis of channels, and the axis they came from, or None."""
-    array = check_array(name, signal)
+    array = check_array(name, signal, finite=finite)
     if array.ndim == n_axes and channel_axis is None:
         return array[..., np.newaxis], None
     axes = _AXES.get(n_axes, f"{n_axes} axes")
@@ -47,11 +48,14 @@ def typical_value(signal: Array) -> float:
 
 
 def check_range(signal: Array, dtype: np.dtype[Any]) -> None:
-    """Refuse values whose sums would overflow `dtype`, or vanish in it."""
-    if signal.dtype.kind != "f" or dtype != np.float32:
+    """Refuse NaN, and values whose sums would overflow `dtype` or vanish in it."""
+    if signal.dtype.kind != "f":
         return
-    peak = max(float(signal.max()), -float(signal.min()))
-    if peak > 1e28 or 0 < peak < 1e-28:
+    low, high = float(signal.min()), float(signal.max())
+    if not math.isfinite(low) or not math.isfinite(high):
+        check_array("signal", signal)
+    peak = max(high, -low)
+    if dtype == np.float32 and (peak > 1e28 or 0 < peak < 1e-28):
         raise ValueError(
             f"the signal's largest magnitude is {peak:.3g}, too extreme to filter in float32; "
             "rescale it or replace its no-data values, or pass dtype=np.float64"
