@@ -2,5 +2,9 @@ from .job import Job as Job
 from .job import Outcome as Outcome
 from .job import Result as Result
 from .job import Task as Task
+from .restore import Deblur as Deblur
+from .restore import Denoise as Denoise
+from .restore import Inpaint as Inpaint
+from .restore import Upscale as Upscale
 from .runner import Summary as Summary
 from .runner import run as run

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Job(ABC):
     """What to do with each file. Subclass it as a frozen dataclass whose fields are its settings.
 
     A job is unpickled once in each worker process, so a ``functools.cached_property`` keeps
-    what is costly to prepare.
+    what is costly to prepare. A field with ``compare=False`` does not count as a setting.
     """
 
     @property
@@ -87,13 +87,20 @@ class Job(ABC):
         """Estimate, without much reading, the room that the outputs of `source` will take."""
         return 0
 
+    def calibrated(self, sample: Sequence[Path]) -> Self:
+        """Return the job with any settings that it takes from a `sample` of the inputs.
+
+        The sample is spread over all of them, done or not, and may include unreadable files.
+        """
+        return self
+
     @abstractmethod
     def run(self, task: Task) -> Result | None:
         """Read ``task.source`` and write ``task.outputs``. Raise `ValueError` for a bad file."""
 
     def settings(self) -> str:
         """Return all that decides the outputs, as JSON. When it changes, they are made again."""
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.compare}
         job = {"job": type(self).__name__, "version": convcode.__version__}
         return json.dumps(job | fields, default=_describe, ensure_ascii=True)
 

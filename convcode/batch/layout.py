@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -62,7 +63,7 @@ class Layout:
 
 def lay_out(job: Job, inputs: Paths, output: PathLike) -> Layout:
     """Decide whether `output` is a file, a table or a tree, and refuse what cannot work."""
-    roots, target = _distinct(as_paths(inputs)), Path(output)
+    roots, target = _distinct(as_paths(inputs), job.suffixes), Path(output)
     if not roots:
         raise ValueError("inputs is empty; pass at least one file or folder")
     suffix = target.suffix.lower()
@@ -85,15 +86,18 @@ def lay_out(job: Job, inputs: Paths, output: PathLike) -> Layout:
     return Layout(_places(roots), target, form)
 
 
-def _distinct(roots: list[Path]) -> list[Path]:
+def _distinct(roots: list[Path], suffixes: Collection[str]) -> list[Path]:
     """Drop inputs that are named twice, or that the search of another will find."""
-    first = {root.resolve(): root for root in reversed(roots)}
+    first: dict[Path, Path] = {}
+    for root in roots:
+        first.setdefault(root.resolve(), root)
 
     def covered(real: Path) -> bool:
         above = (parent for parent in real.parents if parent in first)
-        return real.is_dir() and any("/." not in f"/{real.relative_to(p)}" for p in above)
+        found = real.is_dir() or real.suffix.lower() in suffixes
+        return found and any("/." not in f"/{real.relative_to(parent)}" for parent in above)
 
-    return [root for real, root in reversed(first.items()) if not covered(real)]
+    return [root for real, root in first.items() if not covered(real)]
 
 
 def _places(roots: list[Path]) -> dict[Path, Path]:

@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from convcode.batch.executors import Pool, cluster_pool, local_pool
 from convcode.batch.job import Job, Outcome, Result, Task
@@ -26,7 +26,7 @@ from convcode.core.threads import resolve_workers
 from convcode.files.find import PathLike, Paths, nothing_found
 
 _SAMPLE = 32
-"""The inputs that the first estimate of the outputs' size rests on."""
+"""The most inputs that a calibration, or the first estimate of the outputs' size, rests on."""
 _FULL_BYTES = 2**16
 """A disk with less room than this after a failure is taken to be its cause."""
 
@@ -100,6 +100,7 @@ def run(
             plan.fill()
             if not plan.counts():
                 raise nothing_found(list(layout.roots), job.suffixes)
+            job = _calibrated(job, plan)
             ledger = stack.enter_context(closing(Ledger(layout.real_folder)))
             state = _Run(job, layout, plan, ledger, overwrite, on_file)
             state.triage()
@@ -120,6 +121,21 @@ def run(
         *(plan.passed_over[kind] for kind in ("hidden", "unrelated")),
         report=layout.folder / layout.report if layout.report else None,
     )
+
+
+def _calibrated(job: Job, plan: Plan) -> Job:
+    """Let a job that wants to look at a sample of the inputs do so, in a worker process."""
+    if type(job).calibrated is Job.calibrated:
+        return job
+    step = -(-plan.counts().total() // _SAMPLE)
+    sample = [
+        Path(item.source).absolute() for item in itertools.islice(plan.items(), 0, None, step)
+    ]
+    with local_pool(job, 1) as pool:
+        [(_, reply)] = pool.map("calibrated", [(None, sample)], lambda _: None)
+    if reply.error is not None:
+        raise OSError(f"could not measure a sample of the inputs: {reply.error}")
+    return cast(Job, reply.value)
 
 
 class _Run:

@@ -139,7 +139,12 @@ class _Channel(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._pipe = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)  # what a job prints must not land among the replies
+        # What a job prints must not land among the replies, and decoders written in C would add
+        # lines of their own to the one that reports a bad file.
+        sys.stdout = sys.stderr = os.fdopen(os.dup(2), "w", 1, errors="backslashreplace")
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
         self._sending = threading.Lock()
         self._reported_at = 0.0
 

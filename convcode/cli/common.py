@@ -22,6 +22,10 @@ Overwrite = Annotated[
     bool, Parameter(help="Replace files in the way. Inputs are never replaced.", negative=())
 ]
 
+MaxPixels = Annotated[
+    int | None, Parameter(help="Refuse files with more pixels, by default 500,000,000.")
+]
+
 MAX_LISTED = 20
 """A run on more files than this leaves each file's result to the report."""
 

@@ -77,7 +77,9 @@ def progress_bar(label: str, unit: str = "steps") -> Iterator[Callable[[float, i
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 
-    name, text = (TextColumn(f"{{task.{f}}}", markup=False) for f in ("description", "fields[text]"))
+    name, text = (
+        TextColumn(f"{{task.{f}}}", markup=False) for f in ("description", "fields[text]")
+    )
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     with Progress(name, BarColumn(), text, console=console, transient=True) as bar:
         task = bar.add_task(printable(label), total=None, text="")

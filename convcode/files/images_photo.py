@@ -29,6 +29,7 @@ _UNITS = {"none": (1, 1), "in": (1, 2), "inch": (1, 2), "cm": (1, 3), "m": (0.01
 @contextmanager
 def open_images(path: Path) -> Iterator[list[Stored]]:
     """Open a file in any format that OpenImageIO recognises, whatever its suffix."""
+    chunks = images_png.read_metadata(path)  # first, as libpng would print of a truncated file
     config = oiio.ImageSpec()
     config.attribute("oiio:UnassociatedAlpha", 1)
     with ExitStack() as stack:
@@ -39,10 +40,12 @@ def open_images(path: Path) -> Iterator[list[Stored]]:
             name = os.fspath(link)
         file = oiio.ImageInput.open(name, config)
         if file is None:
-            raise ValueError(f"not an image, or a damaged one ({_first_line(oiio.geterror(), name)})")
+            raise ValueError(
+                f"not an image, or a damaged one ({_first_line(oiio.geterror(), name)})"
+            )
         stack.callback(file.close)
         stack.callback(file.geterror)  # an error left unread is printed at exit
-        yield [_stored(file, path, name)]
+        yield [_stored(file, path, name, chunks)]
 
 
 def _first_line(error: str, name: str) -> str:
@@ -50,21 +53,25 @@ def _first_line(error: str, name: str) -> str:
     return "no known format" if "format reader" in line or not line else line.rstrip(" .")
 
 
-def _stored(file: oiio.ImageInput, path: Path, name: str) -> Stored:
+def _stored(file: oiio.ImageInput, path: Path, name: str, chunks: Metadata | None) -> Stored:
     spec, kind = file.spec(), file.format_name()
     if spec.depth > 1 or spec.deep:
         raise ValueError(f"a {kind} volume; save it as a TIFF stack")
     dtype = np.dtype(_DTYPES.get(str(spec.format), str(spec.format)))
-    alpha = spec.alpha_channel if 0 < spec.alpha_channel < spec.nchannels else None
+    alpha = spec.channelnames.index("A") if "A" in spec.channelnames[1:] else None
     n_channels = spec.nchannels - (alpha is not None)
     color = n_channels == 3 and (kind not in ("openexr", "fits") or spec.channelnames[0] == "R")
     n_frames = 1
-    while kind in ("gif", "webp") and file.seek_subimage(n_frames, 0):
-        n_frames += 1
+    if kind == "gif" or (kind == "webp" and spec.get_int_attribute("oiio:Movie")):
+        from PIL import GifImagePlugin, WebPImagePlugin
+
+        plugin = GifImagePlugin.GifImageFile if kind == "gif" else WebPImagePlugin.WebPImageFile
+        with plugin(path) as picture:  # counts them without decoding them
+            n_frames = picture.n_frames
     if kind in ("fits", "openexr") and file.seek_subimage(1, 0):
         raise ValueError(f"a {kind} file of several parts; save them as files of their own")
     axes, stack = ("T", (n_frames,)) if n_frames > 1 else ("", ())
-    metadata = _metadata(spec, kind, path)
+    metadata = _metadata(spec, kind, path, chunks)
     profile = metadata.icc_profile
 
     def frame(index: int) -> Array:
@@ -97,12 +104,10 @@ def _harmless(complaint: str) -> bool:
     return padded or "Invalid SOS parameters" in complaint or "unknown JFIF revision" in complaint
 
 
-def _metadata(spec: oiio.ImageSpec, kind: str, path: Path) -> Metadata:
-    metadata = Metadata(premultiplied=kind == "openexr")
+def _metadata(spec: oiio.ImageSpec, kind: str, path: Path, chunks: Metadata | None) -> Metadata:
+    metadata = chunks or Metadata(premultiplied=kind == "openexr")
     density = [spec.get_float_attribute(name) for name in ("XResolution", "YResolution")]
-    if kind == "png":
-        metadata = images_png.read_metadata(path)
-    elif min(density) > 0:
+    if chunks is None and min(density) > 0:
         scale, unit = _UNITS.get(spec.get_string_attribute("ResolutionUnit"), (1, 1))
         metadata = replace(metadata, resolution=(density[0] * scale, density[1] * scale, unit))
     if kind in ("jpeg", "webp"):

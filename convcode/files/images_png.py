@@ -20,10 +20,12 @@ _MAX_CHUNK = 2**24
 _BAND_BYTES = 2**17
 
 
-def read_metadata(path: Path) -> Metadata:
-    """Return the metadata in a PNG's chunks, before or after its pixels, except its profile."""
+def read_metadata(path: Path) -> Metadata | None:
+    """Return what a PNG's chunks hold beside pixels and profile, or None for another format."""
     kept, exif, xmp, resolution = [], None, None, None
     with path.open("rb") as file:
+        if file.read(len(_SIGNATURE)) != _SIGNATURE:
+            return None
         position, kind = len(_SIGNATURE), b""
         while kind != b"IEND":
             file.seek(position)

@@ -67,6 +67,11 @@ def open_images(path: Path) -> Iterator[list[Stored]]:
 def _images(file: TiffFile) -> Iterator[Stored]:
     if not file.pages:
         return
+    if file.pages.first.compression in _JPEG:  # whose decoder makes up what is missing
+        last = file.pages[-1]
+        ends = map(sum, zip(last.dataoffsets, last.databytecounts, strict=False))
+        if max(ends) > file.filehandle.size:
+            raise ValueError("truncated: it ends within its pixels")
     xml = file.ome_metadata or ""
     in_a_set = "BinaryOnly" in xml or len(set(re.findall('FileName="(.*?)"', xml))) > 1
     if in_a_set or file.series[0].kind in ("generic", "uniform"):
@@ -127,9 +132,6 @@ def _stored(
     dtype = np.dtype(np.uint8) if widened else page.dtype.newbyteorder("=")
 
     def decode() -> Image:
-        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-        if page.compression in _JPEG and max(ends) > page.parent.filehandle.size:
-            raise ValueError("truncated: it ends within its pixels")
         try:
             samples = read().reshape(shape).transpose(stack + last).reshape(ordered)
         except ValueError as error:
@@ -207,7 +209,9 @@ def _metadata(page: TiffPage, layout: TiffLayout, photometric: int) -> Metadata:
     )
     xmp = tags.valueof("XMP")
     xmp = xmp.encode() if isinstance(xmp, str) else xmp if isinstance(xmp, bytes) else None
-    return Metadata(resolution, page.iccprofile, exif, xmp, None if bits == 8 else bits, tiff=layout)
+    return Metadata(
+        resolution, page.iccprofile, exif, xmp, None if bits == 8 else bits, tiff=layout
+    )
 
 
 def _ome_images(xml: str) -> list[ElementTree.Element]:
@@ -226,7 +230,11 @@ def _ome_fields(image: ElementTree.Element, axes: str) -> dict[str, Any]:
     if date := image.findtext("{*}AcquisitionDate"):
         fields["AcquisitionDate"] = date
     order = [f"The{axis}" for axis in axes if axis in "TZC"]
-    sizes = [int(pixels.get(f"Size{key[-1]}", 1)) for pixels in image.findall("{*}Pixels") for key in order]
+    sizes = [
+        int(pixels.get(f"Size{key[-1]}", 1))
+        for pixels in image.findall("{*}Pixels")
+        for key in order
+    ]
     channels = [dict(channel.attrib) for channel in image.findall("{*}Pixels/{*}Channel")]
     planes = [dict(plane.attrib) for plane in image.findall("{*}Pixels/{*}Plane")]
     planes.sort(key=lambda plane: [int(plane.get(key, 0)) for key in order])

@@ -11,6 +11,12 @@ KINDS = {
     "dictionary": "convcode.sparse:Dictionary",
     "sparse_code": "convcode.sparse:SparseCode",
     "filter_bank": "convcode.filters:FilterBank",
+    "whitener": "convcode.patches:Whitener",
+    "ica": "convcode.patches:ICA",
+    "isa": "convcode.patches:ISA",
+    "topographic_ica": "convcode.patches:TopographicICA",
+    "two_layer_model": "convcode.patches:TwoLayerModel",
+    "horizontal_product_model": "convcode.patches:HorizontalProductModel",
 }
 """The class behind each kind of file. A file can name these and nothing else."""
 

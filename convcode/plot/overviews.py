@@ -8,6 +8,12 @@ from convcode.files.models import kind_of
 
 OVERVIEWS = {
     "mrf": "convcode.plot.mrf:overview",
+    "whitener": "convcode.plot.patches:overview",
+    "ica": "convcode.plot.patches:overview",
+    "isa": "convcode.plot.patches:overview",
+    "topographic_ica": "convcode.plot.patches:overview",
+    "two_layer_model": "convcode.plot.patches:overview",
+    "horizontal_product_model": "convcode.plot.patches:overview",
 }
 """For each kind in `convcode.files.models.KINDS`, a function from the model to a figure."""
 
