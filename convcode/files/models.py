@@ -11,6 +11,7 @@ KINDS = {
     "dictionary": "convcode.sparse:Dictionary",
     "sparse_code": "convcode.sparse:SparseCode",
     "filter_bank": "convcode.filters:FilterBank",
+    "whitening": "convcode.filters:Whitening",
     "whitener": "convcode.patches:Whitener",
     "ica": "convcode.patches:ICA",
     "isa": "convcode.patches:ISA",

@@ -1,4 +1,10 @@
 from .figures import save_figure as save_figure
+from .filters import montage as montage
+from .filters import orientation_map as orientation_map
 from .mosaics import mosaic as mosaic
 from .overviews import overview as overview
 from .restoration import comparison as comparison
+from .patches import contrast_masks as contrast_masks
+from .patches import patch_filters as patch_filters
+from .patches import pooled_inputs as pooled_inputs
+from .patches import pooling_weights as pooling_weights

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 from convcode.files.models import kind_of
 
 OVERVIEWS = {
+    "filter_bank": "convcode.plot.filters:bank_overview",
+    "whitening": "convcode.plot.filters:whitening_overview",
     "mrf": "convcode.plot.mrf:overview",
     "whitener": "convcode.plot.patches:overview",
     "ica": "convcode.plot.patches:overview",

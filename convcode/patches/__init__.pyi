@@ -1,0 +1,10 @@
+from .base import PatchModel as PatchModel
+from .gaussian import Whitener as Whitener
+from .horizontal import HorizontalProductModel as HorizontalProductModel
+from .ica import ICA as ICA
+from .isa import ISA as ISA
+from .sampling import sample_patches as sample_patches
+from .search import SubspaceSearch as SubspaceSearch
+from .search import search_subspaces as search_subspaces
+from .topographic import TopographicICA as TopographicICA
+from .two_layer import TwoLayerModel as TwoLayerModel
