@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pooch
 
+from datasets import physionet
+
 REGISTRY = Path(__file__).with_name("registry.csv")
+_CONVERTERS = {".dat": physionet.signal_to_npy, ".atr": physionet.annotations_to_csv}
 
 
 def fetch(name: str) -> list[Path]:
@@ -26,4 +29,11 @@ def fetch(name: str) -> list[Path]:
         registry={row["name"]: f"sha256:{row['sha256']}" for row in rows},
         urls={row["name"]: row["url"] for row in rows},
     )
-    return [Path(store.fetch(row["name"])) for row in rows]
+    return [Path(store.fetch(row["name"], downloader=_download)) for row in rows]
+
+
+def _download(url: str, target: str, store: pooch.Pooch) -> None:
+    """Download a file in the form that the registry's checksum is of."""
+    pooch.HTTPDownloader()(url, target, store)
+    if convert := _CONVERTERS.get(Path(url).suffix):
+        Path(target).write_bytes(convert(Path(target).read_bytes()))

@@ -1,3 +1,10 @@
+from .filter_models import BankResponses as BankResponses
+from .filter_models import ContrastGain as ContrastGain
+from .filter_models import Unwhitening as Unwhitening
+from .filter_sounds import WhitenSoundJob as WhitenSoundJob
+from .filtering import FeatureJob as FeatureJob
+from .filtering import FilterJob as FilterJob
+from .filtering import PictureJob as PictureJob
 from .job import Job as Job
 from .job import Outcome as Outcome
 from .job import Result as Result

@@ -117,8 +117,11 @@ def run(
     except sqlite3.Error as error:
         raise OSError(f"cannot keep {layout.folder / LEDGER_NAME}: {error}") from error
     return Summary(
-        *(counts[status] for status in ("done", "unchanged", "failed")),
-        *(plan.passed_over[kind] for kind in ("hidden", "unrelated")),
+        done=counts["done"],
+        unchanged=counts["unchanged"],
+        failed=counts["failed"],
+        hidden=plan.passed_over["hidden"],
+        unrelated=plan.passed_over["unrelated"],
         report=layout.folder / layout.report if layout.report else None,
     )
 

@@ -89,7 +89,7 @@ def progress_bar(label: str, unit: str = "steps") -> Iterator[Callable[[float, i
 
 
 class _Status:
-    """Puts progress into words. The rate counts from the first report, so a resumed run's is true."""
+    """Puts progress into words. Rates count from the first report, as a run may be resumed."""
 
     def __init__(self, unit: str) -> None:
         self._unit = unit

@@ -40,10 +40,10 @@ def parse(data: bytes | None) -> PIL.Image.Exif:
 
 def orientation(data: bytes | None) -> int:
     """Return the orientation, 1 to 8, that a block of EXIF states."""
-    value = None
+    value = 1
     if data:
         with forgiving():
-            value = parse(data).get(Base.Orientation)
+            value = parse(data).get(Base.Orientation, 1)
     return int(value) if value in range(1, 9) else 1
 
 
@@ -99,7 +99,7 @@ def upright_xmp(xmp: bytes | None) -> bytes:
 
 
 def cmyk_to_rgb(inks: Array, white: int, profile: bytes | None) -> Array:
-    """Return the colours of ``(..., 4)`` inks: in sRGB by their profile, if 8-bit and it is sound."""
+    """Return the colours of ``(..., 4)`` inks. With a profile, 8-bit inks give sRGB."""
     warnings.warn("CMYK was converted to RGB", stacklevel=2)
     if profile and inks.dtype == np.uint8:
         from PIL import ImageCms

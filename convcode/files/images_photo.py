@@ -3,7 +3,6 @@
 OpenImageIO's own writers drop EXIF tags and can report success on a full disk.
 """
 
-import io
 import os
 import re
 import tempfile
@@ -19,6 +18,7 @@ import OpenImageIO as oiio
 from convcode.core.types import Array
 from convcode.files import images_exif, images_png
 from convcode.files.images_types import Header, Image, Metadata, Stored, split_alpha
+from convcode.files.writing import open_checked
 
 JPEG_QUALITY = 98
 _DTYPES = {"half": "float16", "float": "float32", "double": "float64", "uint": "uint32"}
@@ -116,14 +116,14 @@ def _metadata(spec: oiio.ImageSpec, kind: str, path: Path, chunks: Metadata | No
         # The plugins, unlike PIL.Image.open, apply no pixel limit of their own.
         plugin = JpegImagePlugin.JpegImageFile if kind == "jpeg" else WebPImagePlugin.WebPImageFile
         with images_exif.forgiving(), plugin(path) as picture:
-            found = {name: picture.info.get(name) for name in ("exif", "xmp", "icc_profile")}
-            return replace(metadata, **found)
+            exif, xmp, profile = map(picture.info.get, ("exif", "xmp", "icc_profile"))
+            return replace(metadata, exif=exif, xmp=xmp, icc_profile=profile)
     profile = spec.getattribute("ICCProfile")
     return replace(metadata, icc_profile=None if profile is None else bytes(profile))
 
 
 def write(path: Path, samples: Array, metadata: Metadata) -> None:
-    """Write 8-bit samples as JPEG of high quality, lossless WebP or BMP, by the suffix of `path`."""
+    """Write 8-bit samples as fine JPEG, lossless WebP or BMP, by the suffix of `path`."""
     import PIL.Image
 
     options: dict[str, Any] = {"icc_profile": metadata.icc_profile, "exif": metadata.exif or b""}
@@ -140,6 +140,5 @@ def write(path: Path, samples: Array, metadata: Metadata) -> None:
         dpi = tuple(value * (2.54 if unit == 3 else 1) for value in density)
         options |= {"dpi": dpi} if max(dpi) < 2**16 else {}
     picture = PIL.Image.fromarray(samples[..., 0] if samples.shape[-1] == 1 else samples)
-    encoded = io.BytesIO()  # given a file, Pillow does not notice a write that falls short
-    picture.save(encoded, _PILLOW_FORMATS[path.suffix.lower()], **options)
-    path.write_bytes(encoded.getbuffer())
+    with open_checked(path) as file:
+        picture.save(file, _PILLOW_FORMATS[path.suffix.lower()], **options)

@@ -9,6 +9,7 @@ import numpy as np
 from convcode.core.channels import MAX_IMPLICIT_CHANNELS
 from convcode.core.types import Array
 from convcode.files.images_types import Header, Image, Metadata, Stored
+from convcode.files.writing import open_checked
 
 VAN_HATEREN_SHAPE = (1024, 1536)
 
@@ -48,7 +49,7 @@ def _stored(array: Array, has_channels: bool) -> Stored:
 def write_npy(path: Path, samples: Array, metadata: Metadata) -> None:
     """Write samples as an array, with no axis for a single channel unless the input had one."""
     flat = samples.shape[-1] == 1 and not metadata.channel_axis
-    with path.open("wb") as file:
+    with open_checked(path) as file:
         np.save(file, samples[..., 0] if flat else samples)
 
 

@@ -12,6 +12,7 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffWriter
 from convcode.files import images_exif
 from convcode.files.images_tiff import inverted
 from convcode.files.images_types import Image
+from convcode.files.writing import open_checked
 
 _CLASSIC_BYTES = 2**32 - 2**25
 _XMP = 700
@@ -27,7 +28,7 @@ def write(path: Path, images: Sequence[Image]) -> None:
     big = size > _CLASSIC_BYTES and flavor != "imagej"
     camera = {} if big else images_exif.subdirectories(images_exif.parse(first.metadata.exif))
     with (
-        path.open("wb") as file,
+        open_checked(path) as file,
         TiffWriter(
             file, bigtiff=big, byteorder="<", imagej=flavor == "imagej", ome=flavor == "ome"
         ) as writer,

@@ -9,6 +9,7 @@ from convcode.core.atomic import atomic_path
 from convcode.core.checks import check_choice
 from convcode.files.find import PathLike
 from convcode.files.text import printable
+from convcode.files.writing import open_checked
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 DPI = 150
@@ -36,5 +37,5 @@ def plain(text: object) -> str:
 def save_figure(figure: Figure, path: PathLike) -> None:
     """Write `figure` to `path`, which ends in ``.png``, ``.pdf``, ``.svg`` or ``.jpg``."""
     check_choice(f"the suffix of {path}", Path(path).suffix.lower(), FIGURE_SUFFIXES)
-    with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=DPI)
+    with atomic_path(path) as partial, open_checked(partial) as file:
+        figure.savefig(file, format=partial.suffix[1:].lower(), dpi=DPI)

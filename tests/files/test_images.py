@@ -1,5 +1,6 @@
 """Image files against independent readers and writers."""
 
+import resource
 import struct
 import warnings
 import zlib
@@ -23,7 +24,7 @@ from convcode.files import (
     read_shapes,
     write_images,
 )
-from convcode.files.images import LOSSLESS_SUFFIX
+from convcode.files.images import LOSSLESS_SUFFIX, OUTPUT_SUFFIXES
 
 
 def noise(shape, dtype=np.uint8):
@@ -264,7 +265,7 @@ def test_the_pixel_limit_is_applied_to_the_header(tmp_path):
     data[16:24] = struct.pack(">II", 25_000, 20_001)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     path.write_bytes(data)
-    with pytest.raises(UnreadableFile, match="500,025,000 pixels|header claims"):
+    with pytest.raises(UnreadableFile, match=r"500,025,000 pixels|header claims"):
         read_image(path)
 
 
@@ -288,6 +289,20 @@ def test_a_format_that_would_lose_data_is_refused(tmp_path, name, image, lost):
     with pytest.raises(ValueError, match=lost):
         write_images(tmp_path / name, image)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", OUTPUT_SUFFIXES)
+def test_a_write_that_falls_short_is_noticed(tmp_path, suffix):
+    path, image = tmp_path / f"a{suffix}", Image(noise((300, 300, 3)), color=True)
+    write_images(path, image)
+    whole, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - 5, limits[1]))
+    try:
+        with pytest.raises(OSError):
+            write_images(path, image)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == whole
 
 
 def test_premultiplied_colours_are_straightened_for_png(tmp_path):
