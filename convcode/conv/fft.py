@@ -183,12 +183,12 @@ class FFTConvolver:
         size, n_channels = math.prod(block), self._kernels[0].shape[-1]
         spectra = np.empty((len(group.members), n_channels, size), self._complex_dtype)
         # Kernels end on sample 0, wrapping around, which puts the valid output at a block's start.
-        places = np.ix_(*(np.arange(1 - length, 1) for length in reach(group)))
+        places = np.ix_(range(n_channels), *(range(1 - length, 1) for length in reach(group)))
         with borrow(n_channels, block, block, self._complex_dtype) as transforms:
             for spectrum, member in zip(spectra, group.members, strict=True):
                 transforms.blocks[...] = 0
                 kernel = np.moveaxis(self._in_window(member, group), -1, 0)
-                transforms.blocks[:, *places] = kernel / size
+                transforms.blocks[places] = kernel / size
                 transforms.forward()
                 spectrum[...] = transforms.spectra
         if sum(kept.nbytes for kept in list(self._spectra.values())) > _CACHED_BYTES:

@@ -101,7 +101,8 @@ class SmallConvolver:
         rows = _view(samples, shape, samples.strides + samples.strides[1:-1]).copy()
         n_taps, width = self._matrix.shape[1], math.prod(rest)
         strides = (rows.strides[0], width * rows.itemsize, rows.itemsize)
-        parts = self._matrix @ _view(rows, (len(rows) - height + 1, n_taps, width), strides)
+        windows = _view(rows, (len(rows) - height + 1, n_taps, width), strides)
+        parts: Array = self._matrix @ windows
         if not self._complex:
             return parts
         responses = np.empty((len(parts), parts.shape[1] // 2, width), np.result_type(parts, 1j))

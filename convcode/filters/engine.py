@@ -102,7 +102,9 @@ class Filtering:
         for region in grid(self.shape, steps):
             yield region, self.compute(region)
 
-    def _store(self, pedestals: list[complex], index: int, responses: Array, out: Array) -> None:
+    def _store(
+        self, pedestals: Sequence[complex], index: int, responses: Array, out: Array
+    ) -> None:
         """Give back the response to the offset that was taken off the signal, and finish."""
         if self.finish:
             if pedestals[index]:

@@ -43,3 +43,12 @@ def pooled(response: Array, cell: Sequence[int]) -> Array:
     add_means(out, response[np.newaxis], whole(shape), cell, shape)
     result: Array = out[0]
     return result
+
+
+def grid_means(response: Array, count: int) -> Array:
+    """Return the means of a channels-last image in `count` × `count` nearly equal parts."""
+    for axis in (0, 1):
+        edges = np.arange(count + 1) * response.shape[axis] // count
+        sums = np.add.reduceat(response, edges[:-1], axis, np.float64)
+        response = sums / np.diff(edges).reshape(-1, *[1] * (2 - axis))
+    return response

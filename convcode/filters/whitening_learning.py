@@ -4,12 +4,13 @@ import math
 import os
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike
 
 from convcode.conv.borders import grid
+from convcode.conv.tiles import tiles
 from convcode.core.checkpoint import Checkpoint, fingerprint
 from convcode.core.checks import check_array, check_integer, check_number
 from convcode.core.threads import thread_map
@@ -26,15 +27,17 @@ from convcode.filters.whitening import (
 
 _DEFAULT_SIZES = {1: 1029, 2: 63}
 _BATCH_SAMPLES = 2**17
+_CHUNK = 2**20
 EMPTY_BAND = 1e-7
 """Frequencies with less than this fraction of the mean power are suppressed, not amplified."""
 
 
 def learn_whitening(
-    signals: Sequence[ArrayLike],
+    signals: Sequence[Any],
     *,
     size: int | None = None,
     cutoff: float | None = None,
+    rms: float = 1.0,
     log_intensity: bool = False,
     sample_rate: float | None = None,
     n_axes: int | None = None,
@@ -42,10 +45,10 @@ def learn_whitening(
     progress: Progress | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Whitening:
-    """Learn the zero-phase kernel that makes these signals white, with zero mean and variance 1.
+    """Learn the zero-phase kernel that makes these signals white, with zero mean.
 
     Its gain is one over the root of their power spectrum, which is averaged over half-overlapping
-    Hann windows. That is ZCA for a stationary signal. The signals are read once, one at a time.
+    Hann windows. That is ZCA for a stationary signal. The signals are read once, in pieces.
 
     Parameters
     ----------
@@ -56,6 +59,8 @@ def learn_whitening(
         signal is smaller. Signals smaller than the kernel are left out, with a warning.
     cutoff : float, optional
         Multiply the gain by ``exp(−(|f| / cutoff)⁴)``, f in cycles per sample, to keep noise down.
+    rms : float
+        The root mean square of these signals once whitened.
     log_intensity : bool
         Whether to whiten the logarithm of images. The model remembers this.
     sample_rate : float, optional
@@ -72,28 +77,37 @@ def learn_whitening(
 
     Examples
     --------
-    >>> walk = np.random.default_rng(0).normal(size=20_000).cumsum()
-    >>> white = learn_whitening([walk - np.roll(walk, 50)], size=255)
-    >>> white.kernel.shape
-    (255,)
+    >>> sound = np.convolve(np.random.default_rng(0).normal(size=50_000), [5, 4, 3])
+    >>> white = learn_whitening([sound], size=255).apply(sound)
+    >>> np.abs(np.corrcoef(white[1:], white[:-1])).round(1)
+    array([[1., 0.],
+           [0., 1.]])
     """
     if len(signals) == 0:
         raise ValueError("signals is empty; pass a list of images or sounds")
-    if np.ndim(signals[0]) == 0 or (isinstance(signals, np.ndarray) and _is_one_image(signals)):
+    if np.isscalar(signals[0]) or (isinstance(signals, np.ndarray) and _is_one_image(signals)):
         raise ValueError("signals looks like one signal; pass a list of them, such as [image]")
-    first = check_array("signals[0]", signals[0])
+    first = check_array("signals[0]", signals[0][:_CHUNK])
     if n_axes is None:
         n_axes = 1 if sample_rate is not None or first.ndim == 1 or first.shape[1] <= 2 else 2
     n_axes = check_integer("n_axes", n_axes)
     if size is None:
         size = max(min(_DEFAULT_SIZES.get(n_axes, 15), min(first.shape[:n_axes]) - 1 | 1), 3)
-    side = check_kernel_size(size, n_axes)
+    side, rms = check_kernel_size(size, n_axes), check_number("rms", rms, above=0)
     if cutoff is not None:
         cutoff = check_number("cutoff", cutoff, at_least=1 / side)
 
     def measure(index: int) -> tuple[Array | float, int]:
-        signal, _ = with_channels_last(f"signals[{index}]", signals[index], n_axes, None)
-        return _summed_power(intensity.log_intensity(signal) if log_intensity else signal, side)
+        whole, sums = signals[index], []
+        for (span,), *_ in tiles([max(len(whole), 1)], max(_CHUNK, 8 * side)):
+            part = whole[span]
+            # A sound with its axis of channels is not to be mistaken for a stack.
+            axis = 1 if n_axes == 1 and np.ndim(part) == 2 and len(part) >= side else None
+            part = with_channels_last(f"signals[{index}]", part, n_axes, axis)[0]
+            sums.append(
+                _summed_power(intensity.log_intensity(part) if log_intensity else part, side)
+            )
+        return sum(power for power, _ in sums), sum(count for _, count in sums)
 
     frequency = radial_frequency(side, n_axes)
     settings = {"size": side, "log_intensity": log_intensity}
@@ -117,7 +131,7 @@ def learn_whitening(
             f"kernel's size of {side}",
             stacklevel=2,
         )
-    gain = _whitening_gain(state["power"] / state["windows"], frequency, cutoff)
+    gain = rms * _whitening_gain(state["power"] / state["windows"], frequency, cutoff)
     return Whitening(zero_phase_kernel(gain), log_intensity=log_intensity, sample_rate=sample_rate)
 
 
