@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 _TICK_SECONDS = 0.1
+_LOST = "lost the Dask scheduler; repeat the command to resume"
 
 
 class Pool:
@@ -59,7 +60,7 @@ class Pool:
 
 def _reply(future: Future[Reply]) -> Reply:
     if future.cancelled():
-        raise ConnectionError("lost the Dask scheduler; repeat the command to resume")
+        raise ConnectionError(_LOST)
     if error := future.exception():
         return Reply(error=describe(error))
     return future.result()
@@ -92,20 +93,25 @@ def cluster_pool(job: Job, address: str) -> Iterator[Pool]:
 
     def slots() -> int:
         nonlocal threads, asked_at
+        if client.status != "running":
+            raise ConnectionError(_LOST)
         if time.monotonic() - asked_at > 2:  # workers come and go as a queue grants them time
-            if client.status != "running":
-                raise ConnectionError("lost the Dask scheduler; repeat the command to resume")
             threads, asked_at = sum(client.nthreads().values()), time.monotonic()
             if not threads:
                 logging.getLogger("convcode").info("waiting for workers to join %s", address)
         return 4 * threads + 16
 
-    with client:
-        executor = client.get_executor(pure=False)
-        try:
-            yield Pool(executor, job, slots, None)
-        finally:
+    def without_traceback(record: logging.LogRecord) -> bool:
+        return not record.exc_info  # a lost scheduler is raised as an error of one line
+
+    log = logging.getLogger("distributed.client")
+    log.addFilter(without_traceback)
+    executor = client.get_executor(pure=False)
+    try:
+        yield Pool(executor, job, slots, None)
+    finally:
+        with suppress(OSError), client:
             if client.status == "running":
                 executor.shutdown(wait=False)
-                with suppress(OSError):
-                    client.run(stop_on_cluster, on_error="ignore")
+                client.run(stop_on_cluster, on_error="ignore")
+        log.removeFilter(without_traceback)

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,8 +33,8 @@ def stamp(path: Path) -> str | None:
 class Ledger:
     """A hidden SQLite file in the output folder. Runs that share the folder share it safely.
 
-    An output is entered before it gets its name, so that wherever a run is killed, every file
-    under a final name is known as the runner's own.
+    An output is entered before it gets its name, and the one it replaces is not forgotten, so
+    wherever a run is killed, every file under a final name is known as the runner's own.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -67,22 +67,20 @@ class Ledger:
         return Entry(*json.loads(row[0])) if row else None
 
     def publish(
-        self, files: Iterable[tuple[Path, str]], source: str, key: str, entry: Entry
+        self, files: Sequence[tuple[Path, str]], source: str, key: str, entry: Entry
     ) -> None:
         """Keep `entry`, and move each finished ``(hidden path, name)`` to its name."""
         if not self._on_disk:  # a run that makes nothing leaves nothing
             self._db.close()
             self._db, self._on_disk = sqlite3.connect(self.path, timeout=60), True
             self._prepare()
-        moves = [(hidden, self._folder / name, os.fsencode(name)) for hidden, name in files]
         text = json.dumps(entry, default=lambda number: number.tolist())
         with self._db:
-            for hidden, final, name in moves:
-                forget = "DELETE FROM outputs WHERE name = ? AND stamp IS NOT ?"
-                self._db.execute(forget, (name, stamp(final)))
-                row = name, stamp(hidden), os.fsencode(source), entry.recipe
+            for hidden, name in files:
+                row = os.fsencode(name), stamp(hidden), os.fsencode(source), entry.recipe
                 self._db.execute("REPLACE INTO outputs VALUES (?, ?, ?, ?)", row)
             self._db.execute("REPLACE INTO entries VALUES (?, ?)", (os.fsencode(key), text))
-        for hidden, final, _ in moves:
+        for hidden, name in files:
+            final = self._folder / name
             final.parent.mkdir(parents=True, exist_ok=True)
             hidden.replace(final)

@@ -14,6 +14,8 @@ from convcode.batch.job import Job
 from convcode.batch.layout import Layout
 from convcode.files.find import walk
 
+_NAMED_SUFFIXES = 8
+
 
 class Item(NamedTuple):
     """One input of a run."""
@@ -34,6 +36,7 @@ class Plan:
 
     def __init__(self, job: Job, layout: Layout) -> None:
         self.passed_over = Counter[str]()
+        self.unrelated_suffixes: set[str] = set()
         self._job, self._layout = job, layout
         self._db = sqlite3.connect("")  # a temporary file behind a cache of fixed size
         self._db.executescript(
@@ -74,6 +77,8 @@ class Plan:
                     yield os.fsencode(path), os.fsencode(place / Path(path).relative_to(root))
                 else:
                     self.passed_over[kind] += 1
+                    if kind == "unrelated" and len(self.unrelated_suffixes) < _NAMED_SUFFIXES:
+                        self.unrelated_suffixes.update(Path(path.lower()).suffixes[-1:])
 
     def _found(self) -> Iterator[tuple[str, str, tuple[str, ...]]]:
         for row in self._db.execute("SELECT source, place FROM found ORDER BY place"):

@@ -40,8 +40,10 @@ class Summary:
     failed: int
     hidden: int
     unrelated: int
+    unrelated_suffixes: tuple[str, ...]
+    """Some of the suffixes of the unrelated files."""
     report: Path | None
-    """The CSV file with a row for each input, unless the output is one file."""
+    """The CSV file with a row for each input. A run that writes one file or nothing has none."""
 
 
 def run(
@@ -115,6 +117,8 @@ def run(
                     state.work(opened, n_files, threads, progress)
             counts = plan.counts()
     except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+            raise _disk_full(layout) from error
         raise OSError(f"cannot keep {layout.folder / LEDGER_NAME}: {error}") from error
     return Summary(
         done=counts["done"],
@@ -122,8 +126,14 @@ def run(
         failed=counts["failed"],
         hidden=plan.passed_over["hidden"],
         unrelated=plan.passed_over["unrelated"],
-        report=layout.folder / layout.report if layout.report else None,
+        unrelated_suffixes=tuple(sorted(plan.unrelated_suffixes)),
+        report=state.report,
     )
+
+
+def _disk_full(layout: Layout) -> OSError:
+    advice = "make room and repeat the command to resume"
+    return OSError(errno.ENOSPC, f"the disk of {layout.folder} is full; {advice}")
 
 
 def _calibrated(job: Job, plan: Plan) -> Job:
@@ -156,6 +166,7 @@ class _Run:
         self.job, self.layout, self.plan, self.ledger = job, layout, plan, ledger
         self.overwrite, self.on_file = overwrite, on_file
         self.settings = job.settings()
+        self.report: Path | None = None
         self.token = secrets.token_hex(4)  # a killed run's workers may still be writing
 
     def triage(self) -> None:
@@ -229,12 +240,19 @@ class _Run:
 
         tick(0)
         shutil.rmtree(self.layout.staging, ignore_errors=True)
-        self.layout.staging.mkdir(parents=True, exist_ok=True)
+        self._make_staging()
         if type(self.job).output_bytes is not Job.output_bytes:
             self._check_room(pool, n_files, tick)
         for (item, recipe, task), reply in pool.map("run", self._calls(threads), tick):
             self._receive(item, recipe, task, reply)
             n_done += 1
+
+    def _make_staging(self) -> None:
+        try:
+            self.layout.staging.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = f"cannot write in {self.layout.folder}: {error.strerror}"
+            raise OSError(error.errno, cause) from error
 
     def _check_room(self, pool: Pool, n_files: int, tick: Callable[[float], None]) -> None:
         """Refuse a run that cannot fit. A sample of the headers settles all but close cases."""
@@ -296,8 +314,7 @@ class _Run:
             hidden.unlink(missing_ok=True)
             cause = cause.replace(str(hidden), str(self.layout.folder / name))
         if full or reply.errno in (errno.ENOSPC, errno.EDQUOT):
-            advice = "make room and repeat the command to resume"
-            raise OSError(errno.ENOSPC, f"the disk of {self.layout.folder} is full; {advice}")
+            raise _disk_full(self.layout)
         self._fail(item, cause)
 
     def _settle(self, item: Item, status: Literal["done", "unchanged"], entry: Entry) -> None:
@@ -321,9 +338,10 @@ class _Run:
         tolerated = (OSError, sqlite3.Error) if counts["to do"] else ()
         try:
             with suppress(*tolerated):
-                if self.layout.report:
+                if self.layout.report and self.layout.folder.is_dir():
                     write = partial(write_report, records=self._records, settings=self.settings)
                     self._publish_csv(self.layout.report, write)
+                    self.report = self.layout.folder / self.layout.report
                 if self.job.tabular and not counts["to do"] and counts["failed"] < counts.total():
                     write = partial(write_table, records=self._records)
                     self._publish_csv(self.layout.output.name, write)
@@ -336,7 +354,7 @@ class _Run:
             yield item, self.ledger.entry(self._key(item)) if finished else None
 
     def _publish_csv(self, name: str, write: Callable[[Path], None]) -> None:
-        self.layout.staging.mkdir(parents=True, exist_ok=True)
+        self._make_staging()
         hidden = self.layout.staging / f"{self.token}.csv"
         write(hidden)
         self.ledger.publish([(hidden, name)], "", name, Entry("", "", (), 0.0, ()))

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from convcode.cli.terminal import count, progress_bar, say
 
 if TYPE_CHECKING:
-    from convcode.batch import Job, Outcome
+    from convcode.batch import Job, Outcome, Summary
     from convcode.core.saved import Savable
     from convcode.core.types import Progress
 
@@ -83,19 +83,25 @@ def run_job(job: "Job", inputs: list[Path], output: Path, options: BatchOptions)
             on_file=on_file,
         )
 
-    if summary.report is None:
-        if not summary.failed:
-            verb = "wrote" if summary.done else "already up to date:"
-            say(f"{verb} {', '.join(map(str, last[0].outputs))}")
-        return int(summary.failed > 0)
+    if summary.report is not None:
+        say(f"{_tally(summary, n_notes)}; see {summary.report}")
+    elif not summary.failed:
+        verb = "wrote" if summary.done else "already up to date:"
+        say(f"{verb} {', '.join(map(str, last[0].outputs))}")
+    return int(summary.failed > 0)
+
+
+def _tally(summary: "Summary", n_notes: int) -> str:
     parts = [f"{count(summary.done, 'file')} done"]
     parts += [f"{summary.unchanged:,} already up to date"] if summary.unchanged else []
     parts += [f"{summary.failed:,} failed"] if summary.failed else []
     parts += [count(n_notes, "warning")] if n_notes else []
-    if summary.hidden or summary.unrelated:
-        parts.append(f"passed over {summary.hidden:,} hidden and {summary.unrelated:,} unrelated")
-    say(f"{', '.join(parts)}; see {summary.report}")
-    return int(summary.failed > 0)
+    passed = [count(summary.hidden, "hidden file")] if summary.hidden else []
+    if summary.unrelated:
+        kinds = f" ({' '.join(summary.unrelated_suffixes)})" if summary.unrelated_suffixes else ""
+        passed.append(count(summary.unrelated, "unrelated file") + kinds)
+    parts += [f"passed over {' and '.join(passed)}"] if passed else []
+    return ", ".join(parts)
 
 
 def check_output(output: Path, inputs: Iterable[Path], overwrite: bool) -> None:

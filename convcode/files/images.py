@@ -44,6 +44,7 @@ LOSSLESS_SUFFIX = {
     **{suffix: suffix for suffix in (*_TIFF, ".npy", ".png", ".pgm", ".ppm", ".pnm")},
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".tga", ".pbm"), ".png"),
     **dict.fromkeys((".gif", ".jp2", ".jxl", ".exr", ".hdr", ".pfm", ".iml", ".imc"), ".tif"),
+    **dict.fromkeys((".btf", ".tf8", ".lsm", ".stk"), ".tif"),
 }
 """For each suffix that is read, one whose format holds such an image without loss."""
 
@@ -131,12 +132,14 @@ _DECODER_ERRORS = (
 def _open(path: Path) -> AbstractContextManager[list[Stored]]:
     """Open `path` with the reader for its format, importing no other."""
     with path.open("rb") as file:
-        start = file.read(6)
+        start = file.read(12)
     if not start:
         raise ValueError("the file is empty")
     if path.suffix.lower() in (".iml", ".imc"):
         reader = "images_raw:open_van_hateren"
-    elif start == b"\x93NUMPY":
+    elif start[4:8] == b"ftyp":
+        raise ValueError("HEIC, AVIF and video are not supported; convert it to TIFF or PNG")
+    elif start.startswith(b"\x93NUMPY"):
         reader = "images_raw:open_npy"
     elif start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
         if path.suffix.lower() in (".arw", ".cr2", ".dng", ".nef", ".pef"):
