@@ -1,14 +1,11 @@
 """``convcode learn whitening``."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from convcode.cli.common import Inputs, Output, Overwrite, Workers, learn
-
-if TYPE_CHECKING:
-    from convcode.files import ImageFolder, SoundFolder
+from convcode.cli.signals import SIGNALS, SignalOptions
 
 SOUND_RMS = 0.01
 """Whitened sound has high peaks, so this level of −40 dB leaves them room below full scale."""
@@ -22,9 +19,7 @@ def whitening(
     size: int | None = None,
     cutoff: float | None = None,
     log: Annotated[bool, Parameter(negative=())] = False,
-    kind: Literal["images", "sounds"] | None = None,
-    sample_rate: float | None = None,
-    resample: float | None = None,
+    signals: SignalOptions = SIGNALS,
     workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> int:
@@ -40,54 +35,28 @@ def whitening(
         Roll the gain off around this frequency, in cycles per sample, to keep noise down.
     log
         Whiten the logarithm of intensity. The model remembers this.
-    kind
-        Which files to learn from, if the inputs hold both.
-    sample_rate
-        In Hz, for time series that have no time column.
-    resample
-        Bring sounds to this rate in Hz.
     """
-    from convcode import files
+    from convcode.files import ImageFolder
     from convcode.filters import learn_whitening
 
-    if (sample_rate, resample) != (None, None) and kind == "images":
-        raise ValueError("--sample-rate and --resample are for sounds; leave them out")
-    signals: ImageFolder | SoundFolder
-    if (sample_rate, resample) != (None, None) or (kind or _kind_of(inputs)) == "sounds":
-        if log:
-            raise ValueError("--log is for images; leave it out for sounds")
-        series = files.SeriesOptions(sample_rate)
-        signals = files.SoundFolder(inputs, resample=resample, series=series)
-        rate, n_axes, rms = signals.sample_rate, 1, SOUND_RMS
-    else:
-        signals, rate, n_axes, rms = files.ImageFolder(inputs, color=False), None, 2, 1.0
+    folder = signals.open(inputs)
+    rate = None if isinstance(folder, ImageFolder) else folder.sample_rate
+    if log and rate:
+        raise ValueError("--log is for images; leave it out for sounds")
     return learn(
         lambda progress, checkpoint: learn_whitening(
-            signals,
+            folder,
             size=size,
             cutoff=cutoff,
-            rms=rms,
+            rms=SOUND_RMS if rate else 1.0,
             log_intensity=log,
             sample_rate=rate,
-            n_axes=n_axes,
+            n_axes=1 if rate else 2,
             workers=workers,
             progress=progress,
             checkpoint=checkpoint,
         ),
-        signals.paths,
+        folder.paths,
         output,
         overwrite,
     )
-
-
-def _kind_of(inputs: list[Path]) -> str:
-    from convcode.files import IMAGE_SUFFIXES, SOUND_SUFFIXES, find_files
-
-    paths = find_files(inputs, IMAGE_SUFFIXES | SOUND_SUFFIXES)
-    n_images = sum(path.suffix.lower() in IMAGE_SUFFIXES for path in paths)
-    if 0 < n_images < len(paths):
-        raise ValueError(
-            f"the inputs hold {n_images} images and {len(paths) - n_images} other files; "
-            "choose with --kind images or --kind sounds"
-        )
-    return "images" if n_images else "sounds"

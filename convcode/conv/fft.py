@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from convcode.conv.blocks import Group, Layout, by_size, reach, schedule
 from convcode.conv.borders import Border, extend, grid, region_shape, whole
 from convcode.conv.tiles import Region
-from convcode.conv.transforms import Shape, borrow
+from convcode.conv.transforms import Shape, Transforms, borrow
 from convcode.core.threads import thread_map
 from convcode.core.types import Array
 
@@ -31,6 +31,41 @@ def _assign(index: int, responses: Array, out: Array) -> None:
 
 def _accumulate(index: int, responses: Array, out: Array) -> None:
     out += responses
+
+
+class _Source(NamedTuple):
+    """The channels of a signal, and the region of it whose responses are wanted."""
+
+    planes: Sequence[Array]
+    region: Region
+    border: Border = "constant"
+    offset: float = 0.0
+
+    def transform(
+        self, strips: Sequence[Region], before: Shape, step: int, transforms: Transforms
+    ) -> list[Array]:
+        """Return each channel's spectra of the blocks, `step` apart, that `strips` depend on."""
+        blocks, spectra = transforms.blocks, list[Array]()
+        count, *lengths = blocks.shape
+        lengths[-1] += (count - 1) * step
+        for plane in self.planes:
+            if len(strips) == 1:
+                blocks[...] = 0
+            for strip, lane in zip(strips, (blocks.real, blocks.imag), strict=False):
+                spans = tuple(
+                    slice(start := outer.start + inner.start - low, start + length)
+                    for outer, inner, low, length in zip(
+                        self.region, strip, before, lengths, strict=True
+                    )
+                )
+                samples = extend(plane, spans, self.border)
+                strides = (step * samples.strides[-1], *samples.strides)
+                windows = as_strided(samples, lane.shape, strides, writeable=False)
+                np.subtract(windows, self.offset, out=lane, dtype=np.result_type(windows, lane))
+            transforms.forward()
+            is_last = len(spectra) == len(self.planes) - 1
+            spectra.append(transforms.spectra if is_last else transforms.spectra.copy())
+        return spectra
 
 
 class FFTConvolver:
@@ -132,7 +167,7 @@ class FFTConvolver:
         result: Any = out
         if out is None:
             result = np.empty((len(self._kernels), *region_shape(region)), self.dtype)
-        self._run(planes, region, border, offset, result, store, workers)
+        self._run(_Source(planes, region, border, offset), result, store, workers)
         return result  # type: ignore[no-any-return]
 
     def adjoint(
@@ -153,7 +188,7 @@ class FFTConvolver:
         result = np.zeros((self._kernels[0].shape[-1], *shape), self.dtype)
         for group, convolver in zip(self._groups, self._transposed, strict=True):
             planes = [responses[member] for member in group.members]
-            convolver._run(planes, wanted, "constant", 0.0, result, _accumulate, workers)
+            convolver._run(_Source(planes, wanted), result, _accumulate, workers)
         return np.moveaxis(result, 0, -1) if self._channels else result[0]
 
     @cached_property
@@ -197,75 +232,38 @@ class FFTConvolver:
         return spectra
 
     def _run(
-        self,
-        planes: Sequence[Array],
-        region: Region,
-        border: Border,
-        offset: float,
-        out: Array | Sequence[Array],
-        store: Store,
-        workers: int | None,
+        self, source: _Source, out: Array | Sequence[Array], store: Store, workers: int | None
     ) -> None:
-        def read(plane: Array, group: Group, layout: Layout, strip: Region, blocks: Array) -> None:
-            """Fill `blocks` with the overlapping pieces of signal that `strip` depends on."""
-            lengths = list(layout.block)
-            lengths[-1] += (len(blocks) - 1) * layout.step[-1]
-            spans = tuple(
-                slice(start := outer.start + inner.start - before, start + length)
-                for outer, inner, before, length in zip(
-                    region, strip, group.before, lengths, strict=True
-                )
-            )
-            samples = extend(plane, spans, border)
-            if offset:
-                precision = np.result_type(samples, blocks.real)
-                samples = np.subtract(samples, offset, dtype=precision)
-            strides = (layout.step[-1] * samples.strides[-1], *samples.strides)
-            blocks[...] = as_strided(samples, blocks.shape, strides, writeable=False)
-
-        def convolve(
-            group: Group, layout: Layout, spectra: Array, count: int, strips: Sequence[Region]
-        ) -> None:
-            borrowed = borrow(count, layout.block, layout.step, self._complex_dtype)
-            with borrowed as transforms, np.errstate():
-                # Until errstate ends, NumPy works on long rows in place, not through its buffers.
-                np.setbufsize(96)
-                inputs = np.empty((len(planes) - 1, *transforms.spectra.shape), spectra.dtype)
-                for channel, plane in enumerate(planes):
-                    if channel:
-                        inputs[channel - 1] = transforms.spectra
-                    if self._real and len(strips) == 1:
-                        transforms.blocks[...] = 0
-                    for strip, lane in zip(strips, self._lanes(transforms.blocks), strict=False):
-                        read(plane, group, layout, strip, lane)
-                    transforms.forward()
-                pieces = [
-                    piece
-                    for strip, lane in zip(strips, self._lanes(transforms.result), strict=False)
-                    for piece in _pieces(strip, lane)
-                ]
-                for member, spectrum in zip(group.members, spectra, strict=True):
-                    np.multiply(transforms.spectra, spectrum[-1], out=transforms.product)
-                    for channel in range(len(inputs)):
-                        transforms.product += inputs[channel] * spectrum[channel]
-                    transforms.inverse()
-                    for place, responses in pieces:
-                        store(member, responses, out[member][place].reshape(responses.shape))
-
         def tasks() -> Iterator[Callable[[], None]]:
-            shape, n_lanes = region_shape(region), 1 + self._real
-            for group, layout in schedule(self._groups, shape, len(planes), self._real):
+            shape, n_lanes = region_shape(source.region), 1 + self._real
+            for group, layout in schedule(self._groups, shape, len(source.planes), self._real):
                 spectra = self._spectra_of(group, layout.block)
                 count, strips = _strips(shape, layout, n_lanes)
                 while batch := list(itertools.islice(strips, n_lanes)):
                     yield partial(convolve, group, layout, spectra, count, batch)
 
+        def convolve(
+            group: Group, layout: Layout, spectra: Array, count: int, strips: Sequence[Region]
+        ) -> None:
+            """Convolve one strip, or with real kernels two: as real and as imaginary parts."""
+            with borrow(count, layout.block, layout.step, self._complex_dtype) as transforms:
+                inputs = source.transform(strips, group.before, layout.step[-1], transforms)
+                result = transforms.result
+                lanes = (result.real, result.imag) if self._real else (result,)
+                pieces = [*itertools.chain(*map(_pieces, strips, lanes))]
+                with np.errstate():
+                    # Until errstate ends, NumPy works on long rows in place, not through buffers.
+                    np.setbufsize(96)
+                    for member, spectrum in zip(group.members, spectra, strict=True):
+                        np.multiply(inputs[0], spectrum[0], out=transforms.product)
+                        for channel in range(1, len(inputs)):
+                            transforms.product += inputs[channel] * spectrum[channel]
+                        transforms.inverse()
+                        for place, responses in pieces:
+                            store(member, responses, out[member][place].reshape(responses.shape))
+
         for _ in thread_map(lambda task: task(), tasks(), workers):
             pass
-
-    def _lanes(self, blocks: Array) -> tuple[Array, ...]:
-        """Real kernels keep real and imaginary parts apart, so each part carries its own strip."""
-        return (blocks.real, blocks.imag) if self._real else (blocks,)
 
 
 def _strips(shape: Shape, layout: Layout, n_lanes: int) -> tuple[int, Iterator[Region]]:

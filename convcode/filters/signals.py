@@ -30,8 +30,8 @@ def with_channels_last(
     if channel_axis is None:
         if array.shape[-1] > MAX_IMPLICIT_CHANNELS:
             raise ValueError(
-                f"{name} has shape {array.shape}, which looks like a stack of signals of shape "
-                f"({axes}); name the axis to filter separately with channel_axis"
+                f"{name} has shape {array.shape}, which for {n_axes}-D kernels looks like a stack; "
+                "pass kernels with more axes, or name the stack's axis with channel_axis"
             )
         return array, n_axes
     if channel_axis not in range(-array.ndim, array.ndim):

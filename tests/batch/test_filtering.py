@@ -1,5 +1,7 @@
 """The filtering jobs, run on single files without the runner."""
 
+import resource
+
 import numpy as np
 import pytest
 import soundfile
@@ -123,6 +125,18 @@ def test_pictures_share_the_scale_of_the_sample(run, tmp_path):
     assert strong[0] > 170
     assert strong[1:].max() < 5
     assert weak[0] == pytest.approx(strong[0] / 4, abs=1)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".npy"])
+def test_a_write_that_falls_short_is_noticed(run, tmp_path, suffix):
+    run(FilterJob(ENERGY), RGB, suffix)
+    output, limits = tmp_path / f"out{suffix}", resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (output.stat().st_size - 5, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            FilterJob(ENERGY).run(Task(tmp_path / "in.tif", (output,)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_transparency_is_mentioned(run):
