@@ -1,5 +1,6 @@
 """Flattening a signal's spectrum with a zero-phase kernel, and undoing that."""
 
+import warnings
 from functools import lru_cache
 from typing import Self, Unpack
 
@@ -91,7 +92,7 @@ class Whitening:
         """Return the signal that `apply`, with its default border, turned into `whitened`.
 
         Frequencies at which the gain is under 1e-5 of its peak are lost, and with them the mean.
-        The whole signal is solved for at once, in up to 200 bytes a sample of one channel.
+        The whole signal is solved for at once, in about 200 bytes a sample of one channel.
 
         Parameters
         ----------
@@ -235,5 +236,12 @@ def _deconvolve(whitened: Array, kernel: Array, workers: int | None) -> Array:
         return flat + correction.ravel()
 
     operator = LinearOperator((gain.size, gain.size), product, dtype=float)
-    solution: Array = gmres(operator, estimate.ravel(), rtol=1e-6, restart=12, maxiter=20)[0]
-    return solution.reshape(gain.shape)
+    solution, unfinished = gmres(operator, estimate.ravel(), rtol=1e-6, restart=12, maxiter=20)
+    if unfinished:
+        error = np.linalg.norm(product(solution) - estimate.ravel()) / np.linalg.norm(estimate)
+        warnings.warn(
+            f"undoing the whitening stopped at a relative residual of {error:.1g}; "
+            "parts of the result may be inexact",
+            stacklevel=3,
+        )
+    return np.asarray(solution).reshape(gain.shape)

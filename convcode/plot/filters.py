@@ -91,7 +91,7 @@ def orientation_map(
 
 def bank_overview(bank: FilterBank) -> Figure:
     """Draw a bank's kernels and the frequencies that they pass."""
-    figure = new_figure(10, 4.2)
+    figure = new_figure(10, 4.6)
     left, right = figure.subplots(1, 2, width_ratios=(1.3, 1))
     shown = bank[:_MAX_DRAWN]
     if bank.n_axes == 1:
@@ -147,7 +147,7 @@ def _gain(kernel: Array) -> Array:
 
 def _show_gain(ax: Axes, gain: Array) -> None:
     shown = ax.imshow(gain, extent=(-0.5, 0.5, 0.5, -0.5), cmap="magma", vmin=0)
-    ax.figure.colorbar(shown, ax=ax)
+    ax.figure.colorbar(shown, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
     ax.set(xlabel="cycles per pixel, across", ylabel="cycles per pixel, down")
 
 
