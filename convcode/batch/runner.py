@@ -202,7 +202,7 @@ class _Run:
         return item.outputs[0] if item.outputs else f"{self.layout.output.name}/{item.place}"
 
     def _exists(self, name: str) -> bool:
-        return os.path.lexists(self.layout.real_folder / name)
+        return os.path.lexists(f"{self.layout.real_folder}/{name}")
 
     def _in_the_way(self, name: str) -> str:
         path = self.layout.folder / name

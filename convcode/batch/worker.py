@@ -94,7 +94,7 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
-            start_new_session=True,  # Ctrl-C reaches the runner alone, which then ends its workers
+            process_group=0,  # Ctrl-C reaches the runner alone, which then ends its workers
         )
         self._job = b""
 

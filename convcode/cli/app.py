@@ -40,7 +40,8 @@ def build(arguments: Sequence[str]) -> App:
         name="convcode",
         help="Convolutional models of whole images and sounds.",
         version=convcode.__version__,
-        help_format="plaintext",
+        # Markdown reflows docstrings, but its parser would slow down the plain list of commands.
+        help_format="markdown" if len(arguments) > 1 else "plaintext",
         result_action="return_value",
         default_parameter=Parameter(negative_iterable=()),
         suppress_keyboard_interrupt=False,

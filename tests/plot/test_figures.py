@@ -22,6 +22,6 @@ def test_a_comparison_shows_what_was_removed(factor):
     before[75, 70], before[0, 0] = 4, np.nan
     figure = comparison(before, after, title="$x_{$")
     assert len(figure.axes) == (3 if factor == 1 else 6)
-    removed = figure.axes[2].images[0].get_array()[..., 0]
+    removed = figure.axes[2].images[0].get_array().data[..., 0]
     assert (removed[75 * factor, 70 * factor], np.median(removed)) == (1, 0.5)
     figure.draw_without_rendering()
