@@ -14,8 +14,7 @@ from convcode.filters.kernels import MAX_KERNEL_SAMPLES
 from convcode.filters.signals import with_channels_last
 
 CUTOFF = 0.4
-STOP_BAND = 1e-5
-"""Frequencies whose gain is below this fraction of the greatest are not brought back."""
+_RADIAL_BINS = 2048
 
 
 class Whitening:
@@ -86,12 +85,13 @@ class Whitening:
         whitened: ArrayLike,
         *,
         mean: ArrayLike | None = None,
+        stop_band: float = 0.01,
         channel_axis: int | None = None,
         workers: int | None = None,
     ) -> Array:
         """Return the signal that `apply`, with its default border, turned into `whitened`.
 
-        Frequencies at which the gain is under 1e-5 of its peak are lost, and with them the mean.
+        The mean is lost, and so is drift that is many times slower than the kernel is long.
         The whole signal is solved for at once, in about 200 bytes a sample of one channel.
 
         Parameters
@@ -100,6 +100,9 @@ class Whitening:
         mean : float or one for each channel, optional
             The mean to give the result. Otherwise that is 0, or with `log_intensity` the geometric
             mean is 1.
+        stop_band : float
+            The pass band ends where the gain has rolled off to this fraction of its peak. Higher
+            frequencies stay out, since any change to `whitened` would be amplified there.
         channel_axis, workers : int, optional
             As for `FilterBank.apply`.
 
@@ -112,9 +115,10 @@ class Whitening:
         means = None if mean is None else check_array("mean", np.ravel(mean))
         if means is not None and len(means) not in (1, array.shape[-1]):
             raise ValueError(f"mean has {len(means)} values; pass one, or one for each channel")
+        stop_band = check_number("stop_band", stop_band, at_least=0, at_most=1)
         result = np.empty(array.shape, np.result_type(array, np.float32))
         for channel in range(array.shape[-1]):
-            signal = _deconvolve(array[..., channel].astype(float), self.kernel, workers)
+            signal = _deconvolve(array[..., channel].astype(float), self.kernel, stop_band, workers)
             if self.log_intensity:
                 np.exp(signal, out=signal)
             if means is not None and self.log_intensity:
@@ -205,11 +209,26 @@ def zero_phase_kernel(gain: Array) -> Array:
     return np.fft.fftshift(np.fft.irfftn(gain, shape, range(gain.ndim)))
 
 
-def _deconvolve(whitened: Array, kernel: Array, workers: int | None) -> Array:
-    """Solve ``(S W + ε²) x = S whitened``, with W the kernel and S its mirror-symmetric part.
+def _inverse_gain(gain: Array, peak: float, stop_band: float) -> Array:
+    """Return ``1 / gain`` at the cosine transform's frequencies, fading outside the pass band."""
+    radius = np.sqrt(sum(axis**2 for axis in np.ix_(*(np.arange(n) / n for n in gain.shape))))
+    ring = (radius * _RADIAL_BINS).astype(np.intp)
+    greatest = np.zeros(ring.max() + 1)
+    np.maximum.at(greatest, ring.ravel(), np.abs(gain).ravel() / peak)
+    # A dip with high gain beyond it is no roll-off: the signal was strong there.
+    from_here_on = np.maximum.accumulate(greatest[::-1])[::-1]
+    passed = 1 / (1 + (stop_band / np.maximum(from_here_on, 1e-30)) ** 8)
+    # A sound has far slower waves than an image, whose tiny gain would turn noise into drift.
+    floor = peak * (1e-5 if gain.ndim == 1 else 1e-7)
+    inverse: Array = passed[ring] * gain / (gain**2 + floor**2)
+    inverse.flat[0] *= abs(gain.flat[0]) > floor
+    return inverse
 
-    Under reflecting borders the cosine transform diagonalises S, which solves the problem if W is S
-    and preconditions it otherwise.
+
+def _deconvolve(whitened: Array, kernel: Array, stop_band: float, workers: int | None) -> Array:
+    """Solve ``x + S⁻¹ A x = S⁻¹ whitened``, with S the kernel's mirror-symmetric part, A the rest.
+
+    Under reflecting borders the cosine transform diagonalises S.
     """
     from scipy.fft import dctn, idctn
     from scipy.sparse.linalg import LinearOperator, gmres
@@ -224,8 +243,7 @@ def _deconvolve(whitened: Array, kernel: Array, workers: int | None) -> Array:
     impulse = np.zeros(whitened.shape)
     impulse.flat[0] = 1
     gain = dctn(convolve(FilterBank([mirrored]), impulse)) / dctn(impulse)
-    floor = STOP_BAND * np.abs(np.fft.rfftn(kernel)).max()
-    inverse = gain / (gain**2 + floor**2)
+    inverse = _inverse_gain(gain, np.abs(np.fft.rfftn(kernel)).max(), stop_band)
     estimate: Array = idctn(inverse * dctn(whitened))
     if np.abs(kernel - mirrored).max() <= 1e-12 * np.abs(kernel).max():
         return estimate

@@ -131,8 +131,8 @@ def learn_whitening(
             f"kernel's size of {side}",
             stacklevel=2,
         )
-    gain = rms * _whitening_gain(state["power"] / state["windows"], frequency, cutoff)
-    return Whitening(zero_phase_kernel(gain), log_intensity=log_intensity, sample_rate=sample_rate)
+    kernel = rms * _whitening_kernel(state["power"] / state["windows"], frequency, cutoff)
+    return Whitening(kernel, log_intensity=log_intensity, sample_rate=sample_rate)
 
 
 def _is_one_image(signals: Array) -> bool:
@@ -144,7 +144,7 @@ def _summed_power(signal: Array, size: int) -> tuple[Array | float, int]:
     n_axes = signal.ndim - 1
     if min(signal.shape[:-1]) < size:
         return 0.0, 0
-    taper = math.prod(np.ix_(*[np.hanning(size + 2)[1:-1]] * n_axes), start=np.ones(()))
+    taper = _outer_power(np.hanning(size + 2)[1:-1], n_axes)
     taper /= np.linalg.norm(taper)
     total: Array | float = 0.0
     count = 0
@@ -161,14 +161,24 @@ def _summed_power(signal: Array, size: int) -> tuple[Array | float, int]:
     return total, count
 
 
-def _whitening_gain(power: Array, frequency: Array, cutoff: float | None) -> Array:
-    """Return the gain that flattens `power`, scaled to give a variance of 1."""
+def _whitening_kernel(power: Array, frequency: Array, cutoff: float | None) -> Array:
+    """Return the kernel of zero sum that flattens `power`, scaled to give a variance of 1."""
     mean_power = power[frequency > 0].mean()
     if not mean_power > 0:
         raise ValueError("every signal is constant; pass signals that vary")
-    gain: Array = np.sqrt(power) / (power + EMPTY_BAND * mean_power)
+    gain = np.sqrt(power) / (power + EMPTY_BAND * mean_power)
     gain[frequency == 0] = 0
     if cutoff is not None:
         gain *= roll_off(frequency, cutoff)
-    gain /= np.linalg.norm(zero_phase_kernel(gain * np.sqrt(power)))
-    return gain
+    kernel = zero_phase_kernel(gain)
+    # Cut off abruptly, the estimate's noise would ring in the gain and push its low parts below 0.
+    distance = np.abs(np.linspace(-1, 1, len(kernel) + 2)[1:-1])
+    taper = _outer_power(np.sin(np.pi * np.minimum(1 - distance, 0.5)) ** 2, kernel.ndim)
+    kernel = taper * (kernel - np.average(kernel, weights=taper))
+    amplitude = np.abs(np.fft.rfftn(kernel)) * np.sqrt(power)
+    result: Array = kernel / np.linalg.norm(zero_phase_kernel(amplitude))
+    return result
+
+
+def _outer_power(window: Array, n_axes: int) -> Array:
+    return math.prod(np.ix_(*[window] * n_axes), start=np.ones(()))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage, signal
+from skimage import data
 
 import convcode as cc
 from convcode.core import checkpoint
@@ -59,8 +60,22 @@ def test_undo_restores_the_signal_up_to_its_borders(kind):
         "diagonal": lambda: learn_whitening([texture(0)], size=15),
         "sound": lambda: learn_whitening([sound(0)]),
     }[kind]()
-    restored = whitening.undo(whitening.apply(original), mean=original.mean())
+    restored = whitening.undo(whitening.apply(original), mean=original.mean(), stop_band=0)
     assert np.abs(restored - original).max() < 0.02 * original.std()
+
+
+@pytest.mark.parametrize("training", [data.camera, data.cell, data.brick])
+def test_a_kernel_learned_from_one_photograph_can_be_undone(training):
+    whitening, image = learn_whitening([training()[:200, :230]]), data.camera()[:150, 100:300]
+    restored = whitening.undo(whitening.apply(image), mean=image.mean())
+    np.testing.assert_allclose(restored, image, atol=0.5)
+
+
+def test_undo_leaves_the_stop_band_out():
+    whitening, image = Whitening.ramp(0.2), ndimage.gaussian_filter(texture(0), 3)
+    white = whitening.apply(image)
+    white += np.random.default_rng(0).normal(0, 1e-3 * white.std(), white.shape)
+    assert (whitening.undo(white) - image).std() < 0.02 * image.std()
 
 
 def test_log_intensity_is_remembered_and_undone(tmp_path):
