@@ -26,16 +26,24 @@ def show(
         The figure: .png, .pdf, .svg or .jpg. By default a PNG beside the file.
     """
     from convcode.core.checks import check_choice
-    from convcode.files.models import load
     from convcode.plot.figures import FIGURE_SUFFIXES, plain, save_figure
     from convcode.plot.overviews import overview
 
-    model = load(file)
-    output = output or file.with_suffix(".png")
+    output = output or file.parent / f"{file.stem}.png"
     check_choice(f"the suffix of {output}", output.suffix.lower(), FIGURE_SUFFIXES)
     check_output(output, [file], overwrite)
-    figure = overview(model)
+    figure = overview(_model(file))
     figure.suptitle(f"{plain(file.name)}\n{figure.get_suptitle()}".strip())
     save_figure(figure, output)
     say(f"wrote {output}")
     return 0
+
+
+def _model(file: Path) -> object:
+    from convcode import mrf
+    from convcode.files.models import load
+
+    name = str(file).removesuffix("-rgb")
+    if name in ("default", "fast") and not file.exists():
+        return mrf.shipped_prior(name, color=name != str(file))
+    return load(file)

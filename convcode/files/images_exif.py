@@ -4,7 +4,7 @@ import io
 import re
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -59,7 +59,7 @@ def from_tiff(file: IO[bytes], offset: int, description: bool) -> bytes | None:
         if not description:
             exif.pop(Base.ImageDescription, None)
         exif.update(subdirectories(page))
-        return exif.tobytes() if exif else None
+        return _serialised(exif) if exif else None
     return None
 
 
@@ -69,7 +69,7 @@ def subdirectories(exif: PIL.Image.Exif) -> dict[int, dict[int, object]]:
     for pointer in (IFD.Exif, IFD.GPSInfo):
         with forgiving():
             if tags := {k: v for k, v in exif.get_ifd(pointer).items() if k != IFD.Interop}:
-                found[pointer] = tags
+                found[pointer] = as_stored(tags)
     return found
 
 
@@ -88,9 +88,25 @@ def refreshed(
             facts |= dict(zip(names, resolution, strict=True))
         for tags in (exif, exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}):
             tags.update({tag: value for tag, value in facts.items() if tag in tags})
-        return exif.tobytes()
+        return _serialised(exif)
     warnings.warn("its EXIF is damaged and was left out", stacklevel=2)
     return b""
+
+
+def as_stored(tags: Mapping[int, object]) -> dict[int, object]:
+    """Return tags with text as the bytes it was read from. Pillow would write "?" for "©"."""
+    return {
+        tag: value.encode("latin-1", "replace")
+        if isinstance(value, str) and not value.isascii()
+        else value
+        for tag, value in tags.items()
+    }
+
+
+def _serialised(exif: PIL.Image.Exif) -> bytes:
+    for tags in (exif, exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}):
+        tags.update(as_stored(tags))
+    return exif.tobytes()
 
 
 def upright_xmp(xmp: bytes | None) -> bytes:

@@ -49,7 +49,8 @@ def open_images(path: Path) -> Iterator[list[Stored]]:
 
 
 def _first_line(error: str, name: str) -> str:
-    line = error.strip().partition("\n")[0].replace(f'"{name}"', "it").replace(name, "it")
+    line = error.strip().partition("\n")[0]
+    line = line.replace(f'"{name}"', "it").replace(name, "it").replace(" (it)", "")
     return "no known format" if "format reader" in line or not line else line.rstrip(" .")
 
 

@@ -16,6 +16,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
+from convcode.core.channels import MAX_IMPLICIT_CHANNELS
 from convcode.core.types import Array
 from convcode.files import images_exif
 from convcode.files.images_types import Header, Image, Metadata, Stored, TiffLayout, split_alpha
@@ -74,7 +75,9 @@ def _images(file: TiffFile) -> Iterator[Stored]:
             raise ValueError("truncated: it ends within its pixels")
     xml = file.ome_metadata or ""
     in_a_set = "BinaryOnly" in xml or len(set(re.findall('FileName="(.*?)"', xml))) > 1
-    if in_a_set or file.series[0].kind in ("generic", "uniform"):
+    kind, lengths = file.series[0].kind, [len(series) for series in file.series]
+    appended = kind == "shaped" and len(lengths) > 1 and max(lengths) == 1
+    if in_a_set or appended or kind in ("generic", "uniform"):
         pages = [page.aspage() for page in file.pages]
         pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages
         fields = _ome_sizes(_ome_images(xml)[0]) if _ome_images(xml) else {}
@@ -88,12 +91,14 @@ def _images(file: TiffFile) -> Iterator[Stored]:
     for index, series in enumerate(file.series):
         layout = TiffLayout()
         if series.kind == "imagej":
-            found = (file.imagej_metadata or {}).items()
-            layout = TiffLayout("imagej", fields={k: v for k, v in found if k not in _IMAGEJ_SHAPE})
+            layout = TiffLayout("imagej", fields=_imagej_fields(file.imagej_metadata or {}))
         elif series.kind == "ome":
             layout = TiffLayout("ome", fields=_ome_fields(described[index], series.axes))
         read = partial(series.asarray, maxworkers=1)
-        yield _stored(series.keyframe, series.axes, series.shape, read, layout)
+        axes, shape = series.axes, series.shape
+        if axes.endswith("QYX") and shape[-1] <= MAX_IMPLICIT_CHANNELS < shape[-3]:
+            axes = f"{axes[:-3]}YXC"  # an array saved with no names for its axes, as in a .npy
+        yield _stored(series.keyframe, axes, shape, read, layout)
 
 
 def _appearance(page: TiffPage) -> object:
@@ -212,6 +217,15 @@ def _metadata(page: TiffPage, layout: TiffLayout, photometric: int) -> Metadata:
     return Metadata(
         resolution, page.iccprofile, exif, xmp, None if bits == 8 else bits, tiff=layout
     )
+
+
+def _imagej_fields(found: dict[str, Any]) -> dict[str, Any]:
+    """Return ImageJ's metadata, with a unit such as µm escaped as ImageJ itself does."""
+    fields = {name: value for name, value in found.items() if name not in _IMAGEJ_SHAPE}
+    for name, value in fields.items():
+        if isinstance(value, str) and name not in ("Info", "Labels"):  # those two are Unicode
+            fields[name] = "".join(c if c.isascii() else f"\\u{ord(c):04X}" for c in value)
+    return fields
 
 
 def _ome_images(xml: str) -> list[ElementTree.Element]:

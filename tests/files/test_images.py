@@ -195,6 +195,58 @@ def test_tiff_comes_out_as_it_went_in(tmp_path, shape, dtype, options):
             np.testing.assert_equal(new.pages[0].tags.valueof(tag), old.pages[0].tags.valueof(tag))
 
 
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_text_beyond_ascii_is_kept(tmp_path, suffix):
+    exif, text = PIL.Image.Exif(), "© Zoë".encode()
+    exif.update({Base.Copyright: text, IFD.Exif: {Base.CameraOwnerName: text}})
+    PIL.Image.new("L", (4, 4)).save(tmp_path / "a.jpg", exif=exif)
+    once = copy(tmp_path / "a.jpg", tmp_path / f"b{suffix}")
+    assert copy(once, tmp_path / "c.png").read_bytes().count(text) == 2
+
+
+def test_an_imagej_unit_beyond_ascii_is_kept(tmp_path):
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", noise((4, 5)), imagej=True, metadata={"unit": "??m"}
+    )
+    path.write_bytes(path.read_bytes().replace(b"??m", "µm".encode()))
+    assert rb"unit=\u00B5m" in copy(path, tmp_path / "b.tif").read_bytes()
+
+
+def test_arrays_saved_plainly_as_tiff_are_understood(tmp_path):
+    for frame in (stack := noise((4, 9, 10))):
+        tifffile.imwrite(tmp_path / "appended.tif", frame, append=True)
+    np.testing.assert_array_equal(read_image(tmp_path / "appended.tif").pixels[..., 0], stack)
+    tifffile.imwrite(tmp_path / "bands.tif", bands := noise((12, 10, 5)))
+    np.testing.assert_array_equal(read_image(tmp_path / "bands.tif").pixels, bands)
+    np.testing.assert_array_equal(
+        tifffile.imread(copy(tmp_path / "bands.tif", tmp_path / "b.tif")), bands
+    )
+
+
+def test_one_file_of_an_ome_set_gives_its_own_planes(tmp_path):
+    planes = noise((2, 4, 5))
+    files = "".join(
+        f'<TiffData FirstT="{t}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{t}.ome.tif">urn:uuid:{t}</UUID></TiffData>'
+        for t in range(2)
+    )
+    sizes = 'SizeX="5" SizeY="4" SizeT="2" SizeC="1" SizeZ="1" PhysicalSizeX="0.5"'
+    pixels = f'<Pixels DimensionOrder="XYCZT" Type="uint8" {sizes}>{files}</Pixels>'
+    for t, plane in enumerate(planes):
+        xml = f'<?xml version="1.0"?><OME UUID="urn:uuid:{t}"><Image>{pixels}</Image></OME>'
+        tifffile.imwrite(tmp_path / f"{t}.ome.tif", plane, description=xml, metadata=None)
+    with tifffile.TiffFile(copy(tmp_path / "1.ome.tif", tmp_path / "b.tif")) as file:
+        np.testing.assert_array_equal(file.asarray(), planes[1])
+        assert 'PhysicalSizeX="0.5"' in file.ome_metadata
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".webp"])
+def test_an_animation_is_a_stack(tmp_path, suffix):
+    first, *rest = (PIL.Image.new("RGB", (5, 4), (value, 0, 0)) for value in (10, 120, 250))
+    first.save(tmp_path / f"a{suffix}", save_all=True, append_images=rest, lossless=True)
+    assert read_image(tmp_path / f"a{suffix}").pixels[:, 0, 0, 0].tolist() == [10, 120, 250]
+
+
 def test_pages_of_different_sizes_keep_their_order(tmp_path):
     pages = [noise(shape) for shape in [(4, 5), (6, 7), (4, 5), (4, 5)]]
     with tifffile.TiffWriter(tmp_path / "in.tif") as writer:
