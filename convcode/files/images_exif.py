@@ -47,19 +47,19 @@ def orientation(data: bytes | None) -> int:
     return int(value) if value in range(1, 9) else 1
 
 
-def from_tiff(file: IO[bytes], offset: int, description: bool) -> bytes | None:
+def from_tiff(
+    file: IO[bytes], offset: int, byte_order: str, *, big: bool, description: bool
+) -> bytes | None:
     """Return as a block of EXIF what the TIFF page at `offset` says about its picture."""
     with forgiving():
         page, exif = PIL.Image.Exif(), PIL.Image.Exif()
-        file.seek(0)
-        page.load_from_fp(file)
-        if page._info is not None and page._info.offset != offset:
-            page.load_from_fp(file, offset)
-        exif.update({tag: page[tag] for tag in DESCRIPTIVE_TAGS if tag in page})
+        page.endian, page.bigtiff = byte_order, big
+        page.load_from_fp(file, offset)
+        exif.update(as_stored({tag: page[tag] for tag in DESCRIPTIVE_TAGS if tag in page}))
         if not description:
             exif.pop(Base.ImageDescription, None)
         exif.update(subdirectories(page))
-        return _serialised(exif) if exif else None
+        return exif.tobytes() if exif else None
     return None
 
 
@@ -87,8 +87,10 @@ def refreshed(
             names = (Base.XResolution, Base.YResolution, Base.ResolutionUnit)
             facts |= dict(zip(names, resolution, strict=True))
         for tags in (exif, exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}):
-            tags.update({tag: value for tag, value in facts.items() if tag in tags})
-        return _serialised(exif)
+            tags.update(
+                as_stored(tags) | {tag: value for tag, value in facts.items() if tag in tags}
+            )
+        return exif.tobytes()
     warnings.warn("its EXIF is damaged and was left out", stacklevel=2)
     return b""
 
@@ -101,12 +103,6 @@ def as_stored(tags: Mapping[int, object]) -> dict[int, object]:
         else value
         for tag, value in tags.items()
     }
-
-
-def _serialised(exif: PIL.Image.Exif) -> bytes:
-    for tags in (exif, exif.get_ifd(IFD.Exif) if IFD.Exif in exif else {}):
-        tags.update(as_stored(tags))
-    return exif.tobytes()
 
 
 def upright_xmp(xmp: bytes | None) -> bytes:

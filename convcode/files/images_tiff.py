@@ -204,7 +204,9 @@ def _metadata(page: TiffPage, layout: TiffLayout, photometric: int) -> Metadata:
     bits = page.bitspersample if page.bitspersample in range(1, 16) else None
     own_text = layout.flavor == "plain" and not page.is_shaped
     with Path(file.filehandle.path).open("rb") as handle:
-        exif = images_exif.from_tiff(handle, page.offset, description=own_text)
+        exif = images_exif.from_tiff(
+            handle, page.offset, file.byteorder, big=file.is_bigtiff, description=own_text
+        )
     layout = replace(
         layout,
         tags=tuple((t.code, t.dtype, t.count, t.value, True) for t in tags if t.code in _MAP_TAGS),
