@@ -65,7 +65,9 @@ def load(path: PathLike) -> Any:
     """
     try:
         kind, state = read_state(path)
-    except ValueError as error:
+    except (OSError, RuntimeError, ValueError) as error:  # zipfile meets damage with any of them
+        if isinstance(error, OSError) and error.filename:
+            raise
         cause = f"not a readable convcode model or code: {error.__cause__ or error}"
         raise UnreadableFile(path, cause) from error
     if kind == "checkpoint":
