@@ -31,7 +31,8 @@ def photograph(shape: tuple[int, int]) -> Array:
     return np.pad(grey, [(0, n) for n in shape], "symmetric")[: shape[0], : shape[1]].copy()
 
 
-def milliseconds(function, image: Array, budget: float = 2e6) -> float:
+def milliseconds(function, image: Array, budget: float = 6e6) -> float:
+    """Return the best time of as many runs as cover `budget` pixels, from 1 to 30."""
     return 1e3 * best_time(function, int(np.clip(budget / image.size, 1, 30)))
 
 
@@ -63,14 +64,14 @@ def bank_rows() -> Rows:
     for shape in SHAPES:
         image, bank = photograph(shape), filters.gabor_bank()
         ours = partial(bank.complex_cells, image, workers=1)
-        first, warm = 1e3 * best_time(ours, 1), milliseconds(ours, image, 6e6)
+        first, warm = 1e3 * best_time(ours, 1), milliseconds(ours, image)
         theirs = partial(opencv_energy, image, opencv_pairs(bank))
-        opencv = milliseconds(theirs, image, 4e6)
+        opencv = milliseconds(theirs, image)
         if image.size < 2e6:
             np.testing.assert_allclose(ours(), theirs(), atol=1e-3)
         kernels = [kernel.astype(np.complex64) for kernel in bank.kernels]
         overlap_add, whole = (
-            milliseconds(partial(scipy_energy, convolve, image, kernels), image, 5e5)
+            milliseconds(partial(scipy_energy, convolve, image, kernels), image, 2.2e6)
             for convolve in (signal.oaconvolve, signal.fftconvolve)
         )
         ratio = min(opencv, overlap_add, whole) / warm

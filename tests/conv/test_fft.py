@@ -54,6 +54,15 @@ def test_equals_padded_convolution(shape, sizes, unit, border):
         assert_close(response, reference(signal, kernel, border))
 
 
+@pytest.mark.parametrize("unit", [1, 1j])
+@pytest.mark.parametrize(("shape", "size"), [((701, 555), (130, 99)), ((50, 61, 70), (30, 21, 25))])
+def test_large_kernels_with_channels(shape, size, unit):
+    rng = np.random.default_rng(5)
+    signal, kernel = rng.normal(size=(*shape, 2)), unit * rng.normal(size=(*size, 2))
+    expected = sum(reference(signal[..., c], kernel[..., c], "constant") for c in range(2))
+    assert_close(FFTConvolver([kernel], channels=True).apply(signal)[0], expected)
+
+
 def test_correlating_counts_from_the_first_sample_and_sums_channels():
     rng = np.random.default_rng(1)
     signal = rng.normal(size=(9000, 2))
