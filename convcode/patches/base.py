@@ -104,7 +104,7 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             If `max_iter` ended the fit. `converged_` says so too.
         """
         vars(self).pop("converged_", None)  # if this fit fails, nothing half-made can be used
-        self._check_parameters()
+        self.check_parameters()
         patches = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
         checks.check_number("the number of features in X", patches.shape[1], at_most=MAX_FEATURES)
         self.patch_shape_ = self._resolve_patch_shape(patches.shape[1])
@@ -121,6 +121,16 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             message = f"{type(self).__name__} has not converged in {self.max_iter} iterations"
             warnings.warn(f"{message}; raise max_iter or tol", ConvergenceWarning, stacklevel=2)
         return self
+
+    def check_parameters(self) -> None:
+        """Raise ValueError if a parameter is wrong whatever the data. `fit` calls this."""
+        if self.n_components is not None:
+            checks.check_integer("n_components", self.n_components)
+        checks.check_choice("gain_control", self.gain_control, (False, True))
+        checks.check_number("gain_epsilon", self.gain_epsilon, above=0)
+        checks.check_integer("max_iter", self.max_iter)
+        checks.check_number("tol", self.tol, at_least=0)
+        resolve_workers(self.workers)
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the filters' responses to patches, of shape ``(n_patches, n_components)``."""
@@ -174,7 +184,7 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """Rebuild a fitted model from `to_state`."""
         parameters = dict(state["parameters"])
         model = cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in parameters.items()})
-        model._check_parameters()
+        model.check_parameters()
         sizes: dict[str, int] = {}
         for name, axes in cls._ARRAYS.items():
             array = checks.check_array(name, np.ravel(state[name])).astype(np.float64)
@@ -204,15 +214,6 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def _n_stages(self) -> int:
         return 1
-
-    def _check_parameters(self) -> None:
-        if self.n_components is not None:
-            checks.check_integer("n_components", self.n_components)
-        checks.check_choice("gain_control", self.gain_control, (False, True))
-        checks.check_number("gain_epsilon", self.gain_epsilon, above=0)
-        checks.check_integer("max_iter", self.max_iter)
-        checks.check_number("tol", self.tol, at_least=0)
-        resolve_workers(self.workers)
 
     def _settings(self) -> State:
         """Return the parameters that shape the result, in a form that JSON can hold."""

@@ -6,18 +6,13 @@ Responses y have shape ``(n_components, n_patches)`` and about unit variance.
 import numpy as np
 
 from convcode.core.types import Array
+from convcode.mrf import LogCosh
 
 GAUSSIAN_LOG_COSH = 0.3745672075
 """The mean of log cosh y for standard normal y."""
 
 POOL_EPSILON = 0.1
 """Rounds off the root of a pool's energy at zero."""
-
-
-def log_cosh(y: Array) -> tuple[Array, Array]:
-    """Return log cosh y without overflow, and its derivative tanh y."""
-    slope = np.tanh(y)
-    return np.abs(y) - np.log(1 + np.abs(slope)), slope
 
 
 class Contrast:
@@ -40,8 +35,8 @@ class NonGaussianity(Contrast):
     """FastICA's contrast: E log cosh y, as far from a Gaussian's as it goes, on either side."""
 
     def first(self, y: Array) -> tuple[Array, Array]:
-        values, slope = log_cosh(y)
-        return values.sum(1, dtype=np.float64) - GAUSSIAN_LOG_COSH * y.shape[1], slope
+        values, slope = LogCosh.shape(y)
+        return values.sum(1).astype(np.float64) - GAUSSIAN_LOG_COSH * y.shape[1], slope
 
     def second(self, y: Array) -> Array:
         bend: Array = 1 - np.square(np.tanh(y))
@@ -80,7 +75,7 @@ class PooledEnergy(Contrast):
 
     def first(self, y: Array) -> tuple[Array, Array]:
         roots = self._roots(np.square(y))
-        return roots.sum(1, dtype=np.float64), y * (self._pooling.T @ (1 / roots))
+        return roots.sum(1), y * (self._pooling.T @ (1 / roots))
 
     def second(self, y: Array) -> Array:
         energy = np.square(y)

@@ -65,8 +65,8 @@ class Whitener(PooledModel):
     def _n_features_out(self) -> int:
         return self.n_components_ if self.method == "pca" else len(self.mean_)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_choice("method", self.method, ("pca", "zca"))
 
     def _learn(self, rows: Array, run: Run, rng: np.random.Generator) -> Array:

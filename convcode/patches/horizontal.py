@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from convcode.core.checks import check_integer, check_number
 from convcode.core.types import Array, RandomState, State
+from convcode.mrf import LogCosh
 from convcode.patches.annealing import Parameter, along_sphere, anneal, move_on_sphere
 from convcode.patches.base import PatchModel
-from convcode.patches.contrasts import log_cosh
 from convcode.patches.run import Run
 from convcode.patches.solver import independent_start
 
@@ -130,8 +130,8 @@ class HorizontalProductModel(PatchModel):
     def _n_features_out(self) -> int:
         return self.n_components_ + len(self.masks_)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_integer("n_masks", self.n_masks)
         check_number("penalty", self.penalty, above=0)
 
@@ -199,7 +199,7 @@ class Product:
         mask = self.mask(weights)
         structure = white / mask
         sources = structure @ self.filters.T
-        energies, psi = log_cosh(sources)
+        energies, psi = LogCosh.shape(sources)
         outside = np.square(structure).sum() - np.square(structure @ self.axes.T).sum()
         value = energies.sum() + outside / 2 + np.log(mask).sum() + self.penalty * weights.sum()
         by_mask = (1 - structure * self._force(structure, psi)) / mask

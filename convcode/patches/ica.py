@@ -49,7 +49,7 @@ class ICA(PooledModel):
         gain_control: bool = False,
         gain_epsilon: float = 1e-3,
         max_iter: int = 500,
-        tol: float = 0.1,
+        tol: float = 0.25,
         random_state: RandomState = None,
         workers: int | None = None,
     ) -> None:
@@ -63,8 +63,8 @@ class ICA(PooledModel):
         self.random_state = random_state
         self.workers = workers
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_choice("algorithm", self.algorithm, ("fixed_point", "infomax"))
 
     def _n_stages(self) -> int:

@@ -7,10 +7,8 @@ from convcode.core.types import Array, RandomState
 from convcode.patches.contrasts import PooledEnergy
 from convcode.patches.pooled import PooledModel, subspace_pooling
 from convcode.patches.run import Run
-from convcode.patches.solver import OrthogonalSolver, independent_start
+from convcode.patches.solver import OrthogonalSolver, independent_start, magnitude_correlations
 from convcode.patches.spherical import NORM_RANGE, fit_radial
-
-_GROUPING_ROWS = 50_000
 
 
 class ISA(PooledModel):
@@ -66,8 +64,8 @@ class ISA(PooledModel):
         self.random_state = random_state
         self.workers = workers
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         size = check_integer("subspace_size", self.subspace_size)
         if self.norm is not None:
             check_number("norm", self.norm, at_least=NORM_RANGE[0], at_most=NORM_RANGE[1])
@@ -91,19 +89,16 @@ class ISA(PooledModel):
     def _learn(self, rows: Array, run: Run, rng: np.random.Generator) -> Array:
         size = self.subspace_size
         start = independent_start(rows, run, rng)
-        magnitudes = np.abs(start.astype(np.float32) @ rows[:_GROUPING_ROWS].T)
-        order = group_components(np.atleast_2d(np.cov(magnitudes, dtype=np.float32)), size)
+        order = group_components(magnitude_correlations(start, rows), size)
         contrast = PooledEnergy(subspace_pooling(len(start) // size, size))
         unmixing = OrthogonalSolver(contrast, rows, run, self.tol).solve(start[order])
         self._set_radial(fit_radial(unmixing.astype(np.float32) @ rows.T, size, self.norm))
         return unmixing
 
 
-def group_components(covariance: Array, size: int) -> Array:
+def group_components(affinity: Array, size: int) -> Array:
     """Return an order of the components in which each run of `size` is strongly correlated."""
-    spread = np.sqrt(np.diag(covariance)) + 1e-12
-    affinity = covariance / spread / spread[:, np.newaxis]
-    np.fill_diagonal(affinity, -1)
+    affinity = affinity - 2 * np.eye(len(affinity))  # no component is its own partner
     free = np.arange(len(affinity))
     order: list[int] = []
     while len(free):

@@ -4,6 +4,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 from sklearn.utils.validation import check_is_fitted
 
 from convcode import mrf
@@ -52,7 +53,15 @@ class PooledModel(PatchModel):
     def energy(self, X: ArrayLike) -> Array:
         """Return each patch's negative log-likelihood in nats, without the constant."""
         patches = self._check_patches(X)
-        return np.concatenate([self._energy(rows) for rows in centred_chunks(patches, self.mean_)])
+        potential, whitener, energies = self._potential(), self._whitener(), []
+        for centred in centred_chunks(patches, self.mean_):
+            whitened, rest = np.hsplit(centred @ whitener.T, [self.n_components_])
+            log_det = np.zeros(len(centred))
+            if self.gain_control:
+                whitened, log_det = control_gain(whitened, self.gain_epsilon)
+            responses = np.hstack([whitened @ self.unmixing_.T, rest])
+            energies.append(potential.evaluate(responses)[0] - log_det)
+        return np.concatenate(energies)
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Return each patch's log-likelihood in nats, as a density in the units of X.
@@ -82,8 +91,48 @@ class PooledModel(PatchModel):
         rest = rng.standard_normal((n_samples, len(self.scales_) - self.n_components_))
         return self._color(np.hstack([whitened, rest]))
 
-    def to_mrf(self, stride: int | tuple[int, int] | None = None) -> "mrf.MRF":
-        raise NotImplementedError
+    def to_mrf(self, stride: int | tuple[int, int] | None = None) -> mrf.MRF:
+        """Return the Markov random field that sums `energy` over the patches of an image.
+
+        Its kernels are the filters, followed by the directions that PCA discarded.
+
+        Parameters
+        ----------
+        stride : int or pair of int, optional
+            The distance between patches. By default they do not overlap, and the field is this
+            very model. With 1 it is a whole-image prior for `convcode.denoise`. Its ``weight``
+            allows for the overlap, and ``tuned(images)`` fits that to your images.
+
+        Raises
+        ------
+        ValueError
+            If the model has gain control, or its patches are not images.
+        """
+        check_is_fitted(self)
+        if self.gain_control:
+            raise ValueError(
+                "a model with gain control is no Markov random field of filters and pools, as each "
+                "response is divided by its whole patch's contrast; fit with gain_control=False"
+            )
+        if len(self.patch_shape_) not in (2, 3):
+            raise ValueError(
+                f"patch_shape_ is {self.patch_shape_}, and a field is a model of images; "
+                "fit the model with patch_shape=(height, width)"
+            )
+        down, across = check_shape("stride", self.patch_shape_[:2] if stride is None else stride, 2)
+        filters = np.vstack([self.components_, self._whitener()[self.n_components_ :]])
+        spread = (self.axes_ * self.scales_[:, np.newaxis]).reshape(-1, *self.patch_shape_)
+        # Overlapping patches count each pixel many times. Half the weight that undoes this denoises
+        # best, and without overlap the model's own weight does.
+        share = min(down * across / (self.patch_shape_[0] * self.patch_shape_[1]), 1)
+        return mrf.MRF(
+            self._as_kernels(filters),
+            self._potential(),
+            stride=(down, across),
+            offsets=filters @ self.mean_,
+            contrast=mrf.contrast(spread) * np.sqrt(len(spread)),
+            weight=share * (1 + share) / 2,
+        )
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -142,15 +191,16 @@ class PooledModel(PatchModel):
                 return kept[:n_samples]
         raise ValueError("hardly any sample is possible under gain control; fit the model further")
 
-    def _energy(self, centred: Array) -> Array:
-        whitened, rest = np.hsplit(centred @ self._whitener().T, [self.n_components_])
-        energy: Array = np.square(rest).sum(1) / 2
-        if self.gain_control:
-            whitened, log_det = control_gain(whitened, self.gain_epsilon)
-            energy -= log_det
-        pooled = np.abs(whitened @ self.unmixing_.T) ** self.norm_ @ self.pooling_.T
-        energy += (self.epsilons_ + pooled) ** self.exponents_ @ self.weights_
-        return energy
+    def _potential(self) -> mrf.Pooled:
+        """Return the potential of the responses, followed by the components that PCA discarded."""
+        ones = np.ones(len(self.scales_) - self.n_components_)
+        return mrf.Pooled(
+            block_diag(self.pooling_, np.diag(ones)),
+            power=self.norm_,
+            exponent=np.append(self.exponents_, ones * 2 / self.norm_),
+            epsilon=np.append(self.epsilons_, ones * 0),
+            weights=np.append(self.weights_, ones / 2),
+        )
 
 
 def subspace_pooling(n_subspaces: int, size: int) -> Array:

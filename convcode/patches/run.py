@@ -31,8 +31,8 @@ class Run:
 
     @property
     def n_iter(self) -> int:
-        """The steps that the last stage took."""
-        return int(self._stages[-1]["iteration"]) if self._stages else 0
+        """The steps that the last stage took. A fit without stages is one step."""
+        return int(self._stages[-1]["iteration"]) if self._stages else 1
 
     @property
     def converged(self) -> bool:

@@ -16,8 +16,8 @@ from convcode.core.types import Array, State
 from convcode.patches.contrasts import Contrast, NonGaussianity
 from convcode.patches.run import Run, cycle
 
-_BATCH_STEPS = 70
-_BATCH_ROWS_PER_COMPONENT = (16, 128)  # in the first batch and the last
+_BATCH_STEPS = 56
+_BATCH_ROWS_PER_COMPONENT = (16, 150)  # in the first batch and the last
 _MIN_BATCH_ROWS = 2000
 _MOMENTUM = 0.85
 _RATE = 0.3
@@ -27,6 +27,7 @@ _CURVATURE_MEMORY = 0.8
 _CURVATURE_FLOOR = 0.15  # as a share of the mean ψ'; lower estimates are mostly noise
 _MAX_STEP = 0.7  # how far a filter of unit length may move at once
 _HISTORY = 10
+_CORRELATION_ROWS = 50_000
 _ROUNDING = 2e-7  # of the objective in float32, per component
 
 
@@ -48,6 +49,15 @@ def independent_start(rows: Array, run: Run, rng: np.random.Generator) -> Array:
     return solver.solve(random_rotation(rows.shape[1], rng))
 
 
+def magnitude_correlations(unmixing: Array, rows: Array) -> Array:
+    """Return the correlations of |y|, which tell the components that belong together."""
+    magnitudes = np.abs(unmixing.astype(np.float32) @ rows[:_CORRELATION_ROWS].T)
+    magnitudes -= magnitudes.mean(1, keepdims=True)
+    magnitudes /= np.linalg.norm(magnitudes, axis=1, keepdims=True) + 1e-12
+    correlations: Array = magnitudes @ magnitudes.T
+    return correlations
+
+
 def rotate(unmixing: Array, skew: Array) -> Array:
     """Apply the Cayley transform of a skew-symmetric step, which keeps W orthogonal."""
     rotated: Array = np.linalg.solve(np.eye(len(skew)) - skew / 2, unmixing + skew @ unmixing / 2)
@@ -62,7 +72,7 @@ class OrthogonalSolver:
     rows: Array
     run: Run
     tol: float
-    """Stop once the step left is this many standard errors: RMS, and ten times that at most."""
+    """Stop once the step left is this many standard errors, as a root mean square."""
 
     def solve(self, start: Array, *, n_batch_steps: int = _BATCH_STEPS) -> Array:
         """Return the minimum that is reached from `start`."""
@@ -110,7 +120,7 @@ class OrthogonalSolver:
         state.update(slope._asdict(), unmixing=unmixing)
         # Sampling noise gives W a standard error of about 1 / sqrt(n × curvature).
         squares = slope.gradient * self._divide(slope.gradient, state) * len(self.rows)
-        state["converged"] = bool(max(squares.mean(), squares.max() / 100) < self.tol**2)
+        state["converged"] = bool(squares.mean() < self.tol**2)
 
     def _quasi_newton(self, state: State) -> Array:
         """Divide the gradient by the L-BFGS estimate of the Hessian."""

@@ -3,15 +3,16 @@
 import math
 
 import numpy as np
+from scipy.optimize import quadratic_assignment
 
 from convcode.core.checks import check_integer, check_shape
 from convcode.core.types import Array, RandomState
 from convcode.patches.contrasts import POOL_EPSILON, PooledEnergy
 from convcode.patches.overlapping import OverlappingModel
 from convcode.patches.run import Run
-from convcode.patches.solver import OrthogonalSolver, random_rotation
+from convcode.patches.solver import OrthogonalSolver, independent_start, magnitude_correlations
 
-_BATCH_STEPS = 250  # a map takes longer to order itself than filters take to form
+_N_ARRANGEMENTS = 10
 
 
 class TopographicICA(OverlappingModel):
@@ -48,7 +49,7 @@ class TopographicICA(OverlappingModel):
         patch_shape: tuple[int, ...] | None = None,
         gain_control: bool = False,
         gain_epsilon: float = 1e-3,
-        max_iter: int = 1000,
+        max_iter: int = 500,
         tol: float = 0.1,
         random_state: RandomState = None,
         workers: int | None = None,
@@ -74,8 +75,8 @@ class TopographicICA(OverlappingModel):
         height = max(n for n in range(1, math.isqrt(n_components) + 1) if n_components % n == 0)
         return height, n_components // height
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if check_integer("neighborhood", self.neighborhood) % 2 == 0:
             raise ValueError(f"neighborhood is {self.neighborhood}; pass an odd number")
 
@@ -89,11 +90,15 @@ class TopographicICA(OverlappingModel):
             )
         return n_cells
 
+    def _n_stages(self) -> int:
+        return 2
+
     def _learn(self, rows: Array, run: Run, rng: np.random.Generator) -> Array:
         pooling = torus_neighbors(self._grid(rows.shape[1]), self.neighborhood)
         contrast = PooledEnergy(pooling)
         solver = OrthogonalSolver(contrast, rows, run, self.tol)
-        unmixing = solver.solve(random_rotation(rows.shape[1], rng), n_batch_steps=_BATCH_STEPS)
+        start = independent_start(rows, run, rng)
+        unmixing = solver.solve(start[arrange(magnitude_correlations(start, rows), pooling, rng)])
 
         def stretch(chunk: Array) -> list[Array]:
             responses = unmixing @ chunk.T
@@ -103,6 +108,26 @@ class TopographicICA(OverlappingModel):
         weight = len(unmixing) / float(run.mean(stretch, rows)[0])
         self._set_pools(pooling, weight, POOL_EPSILON, rng)
         return unmixing
+
+
+def arrange(affinity: Array, pooling: Array, rng: np.random.Generator) -> Array:
+    """Return an order of the components in which those that share pools are correlated."""
+    options = {"maximize": True, "P0": "randomized", "rng": rng}
+    # The diagonals add the same to every order, but would trap the search at its start.
+    shared, affinity = (m - np.diag(np.diag(m)) for m in (pooling.T @ pooling, affinity))
+    tries = [
+        quadratic_assignment(shared, affinity, options=options) for _ in range(_N_ARRANGEMENTS)
+    ]
+    order: Array = max(tries, key=lambda result: result.fun).col_ind
+    while True:  # swap pairs for as long as that helps
+        placed = affinity[np.ix_(order, order)]
+        fit = shared @ placed  # of the component in each cell, were it in each other cell
+        gains = fit - np.diag(fit) + shared * placed
+        gains += gains.T
+        if gains.max() < 1e-9:
+            return order
+        pair = list(np.unravel_index(gains.argmax(), gains.shape))
+        order[pair] = order[pair[::-1]]
 
 
 def torus_neighbors(grid_shape: tuple[int, ...], side: int) -> Array:

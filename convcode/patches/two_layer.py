@@ -9,6 +9,8 @@ from convcode.patches.overlapping import OverlappingModel
 from convcode.patches.run import Run
 from convcode.patches.solver import independent_start, rotate
 
+_LEAST_TOTAL = 0.1  # of a filter's weights in all pools, as a share of the mean filter's
+
 
 class TwoLayerModel(OverlappingModel):
     """Filters W and non-negative pooling weights V, learned together by score matching.
@@ -62,8 +64,8 @@ class TwoLayerModel(OverlappingModel):
         self.random_state = random_state
         self.workers = workers
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.n_pools is not None:
             check_integer("n_pools", self.n_pools)
 
@@ -88,7 +90,7 @@ class TwoLayerModel(OverlappingModel):
         roots[own % n_pools, own % n_components] = 1
         parameters = {
             "W": Parameter(independent_start(rows, run, rng), 0.02 / n_components**0.5, rotate),
-            "roots": Parameter(move_on_sphere(roots, 0 * roots), 0.02, move_on_sphere),
+            "roots": Parameter(_move_roots(roots, 0 * roots), 0.02, _move_roots),
             "log_sum": Parameter(
                 np.full((1, 1), 2 * np.log(2 * n_components / n_pools)), 0.03, np.add
             ),
@@ -96,6 +98,14 @@ class TwoLayerModel(OverlappingModel):
         best = anneal(slope, parameters, rows, run, self.tol)
         self._set_pools(_pooling(best), 1.0, 1.0, rng)
         return np.asarray(best["W"])
+
+
+def _move_roots(roots: Array, step: Array) -> Array:
+    """Take a step, but leave no filter out of all pools: the density would have no normaliser."""
+    moved = move_on_sphere(roots, step)
+    totals = np.square(moved).sum(0)
+    lift = np.sqrt(np.maximum(_LEAST_TOTAL * totals.mean() / totals, 1))
+    return move_on_sphere(moved * lift, np.zeros(1))
 
 
 def _pooling(values: State) -> Array:

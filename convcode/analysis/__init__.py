@@ -1,0 +1,5 @@
+"""Statistics of natural signals, synthesis from them, and the measurement of model cells."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
