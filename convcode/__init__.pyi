@@ -9,7 +9,10 @@ from . import sparse as sparse
 from .files.models import load as load
 from .files.models import save as save
 from .filters import FilterBank as FilterBank
+from .filters import Whitening as Whitening
 from .filters import gabor_bank as gabor_bank
+from .filters import learn_whitening as learn_whitening
+from .filters import log_gabor_bank as log_gabor_bank
 from .filters import whiten as whiten
 from .mrf import MRF as MRF
 from .mrf import Noise as Noise
@@ -24,7 +27,9 @@ from .patches import ISA as ISA
 from .patches import HorizontalProductModel as HorizontalProductModel
 from .patches import TopographicICA as TopographicICA
 from .patches import TwoLayerModel as TwoLayerModel
+from .patches import Whitener as Whitener
 from .patches import sample_patches as sample_patches
+from .patches import search_subspaces as search_subspaces
 from .sparse import Dictionary as Dictionary
 from .sparse import SparseCode as SparseCode
 from .sparse import gammatones as gammatones

@@ -105,22 +105,16 @@ def convolve_adjoint(
 
 def reflect(images: Array, down: tuple[int, int], across: tuple[int, int]) -> Array:
     """Pad a batch of images by reflection, as ``np.pad``'s "symmetric" mode does."""
-    rows, columns = _mirror(images.shape[1], *down), _mirror(images.shape[2], *across)
-    return images.take(rows, axis=1).take(columns, axis=2)
+    return np.ascontiguousarray(np.pad(images, [(0, 0), down, across, (0, 0)], "symmetric"))
 
 
 def reflect_adjoint(padded: Array, down: tuple[int, int], across: tuple[int, int]) -> Array:
     """Apply the adjoint of `reflect`, folding the margins of `padded` in place."""
     for before, after in (down, across):
         size = padded.shape[1] - before - after
-        source = _mirror(size, before, after)
+        source = np.pad(np.arange(size), (before, after), "symmetric")
         inside = padded[:, before : before + size]
         for i in (*range(before), *range(before + size, len(source))):
             inside[:, source[i]] += padded[:, i]
         padded = inside.swapaxes(1, 2)
     return padded
-
-
-def _mirror(size: int, before: int, after: int) -> Array:
-    index = np.arange(-before, size + after) % (2 * size)
-    return np.minimum(index, 2 * size - 1 - index)

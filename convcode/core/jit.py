@@ -1,9 +1,11 @@
 """The one way to compile an inner loop. Import this only from private ``_loops`` modules."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,3 +23,17 @@ def compiled(function: F) -> F:
         return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder is writable
         return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Say why the user is waiting. Loading cached machine code raises no such event."""
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("convcode."):
+            logging.getLogger("convcode").info("compiling inner loops, which later runs reuse")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

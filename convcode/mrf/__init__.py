@@ -1,0 +1,5 @@
+"""Markov random fields over whole images: the model, its estimators and restoration with it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,15 @@
+from .denoising import denoise as denoise
+from .field import MRF as MRF
+from .inverse import deblur as deblur
+from .inverse import inpaint as inpaint
+from .inverse import upscale as upscale
+from .learning import learn_mrf as learn_mrf
+from .noise import Noise as Noise
+from .noise_measurement import estimate_noise as estimate_noise
+from .potentials import Gaussian as Gaussian
+from .potentials import LogCosh as LogCosh
+from .potentials import Pooled as Pooled
+from .potentials import StudentT as StudentT
+from .pyramid import Pyramid as Pyramid
+from .shipped import shipped_prior as shipped_prior
+from .statistics import contrast as contrast

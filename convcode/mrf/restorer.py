@@ -1,0 +1,65 @@
+"""Running a field's denoiser over the tiles of an image, in any colour space it can take."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from convcode.conv.tiles import Tile, tiles
+from convcode.core.threads import thread_map
+from convcode.core.types import Array, Progress
+from convcode.mrf.field import MRF
+from convcode.mrf.statistics import OPPONENT, cast, contrast
+
+TILE = 512
+HALO = 32
+"""Beyond this many pixels, an image's influence on its denoising is negligible."""
+_ALIGNMENT = 8
+
+
+class Denoiser:
+    """A field, ready to remove white noise of unit variance from tiles of one image.
+
+    A grey field sees an RGB image as three opponent channels, in which the noise is still white.
+    """
+
+    def __init__(self, field: MRF, rgb: bool) -> None:
+        self.field = field
+        self._basis = OPPONENT.astype(np.float32) if rgb and field.n_channels == 1 else None
+
+    def tiles(self, shape: Sequence[int], halo: int = 0, multiple: int = 1) -> list[Tile]:
+        """Cut an image into tiles on which the field's positions fall as on the whole image."""
+        alignment = int(np.lcm.reduce([_ALIGNMENT, multiple, *self.field.stride]))
+        halo += max(HALO, 2 * max(self.field.kernels.shape[1:3]))
+        return tiles(shape[:2], TILE, halo, alignment)
+
+    def contrasts(self, samples: Sequence[Array], noise: float = 1.0) -> Array:
+        """Return the contrast of each channel that the field sees, less that of white `noise`."""
+        rotated = [sample if self._basis is None else sample @ self._basis.T for sample in samples]
+        totals = [contrast(r[..., c] for r in rotated) for c in range(rotated[0].shape[2])]
+        signal: Array = np.sqrt(np.maximum(np.square(totals) - 2 * noise**2, 0))
+        return signal
+
+    def __call__(self, noisy: Array, contrasts: Array) -> Array:
+        """Denoise a float32 ``(height, width, channels)`` tile."""
+        if self._basis is None:
+            return self.field.denoise_white(noisy, contrasts)
+        denoised: Array = self.field.denoise_white(noisy @ self._basis.T, contrasts) @ self._basis
+        return denoised
+
+
+def restore_tiles(
+    restore: Callable[[Tile], Array],
+    pieces: Sequence[Tile],
+    out: Array,
+    workers: int | None,
+    progress: Progress | None,
+) -> Array:
+    """Fill `out` with ``restore(tile)``, which covers the tile's padded region."""
+
+    def store(tile: Tile) -> None:
+        out[tile.core] = cast(restore(tile)[tile.inner], out.dtype)
+
+    for done, _ in enumerate(thread_map(store, pieces, workers), 1):
+        if progress is not None:
+            progress(done, len(pieces))
+    return out
