@@ -136,7 +136,7 @@ class RestoreJob(Job):
                 np.minimum(pixels, image.white or 0, out=pixels)
             results.append(self.assemble(image, pixels))
         write_images(task.outputs[0], results)
-        text = "; ".join(filter(None, summaries))
+        text = "; ".join(filter(None, dict.fromkeys(summaries)))
         if task.outputs[1:]:
             _draw(images[0], results[0], task.name, summaries[0], task.outputs[1])
         return Result(text)

@@ -71,6 +71,11 @@ def test_each_channel_of_a_stack_has_its_own_noise_and_none_leaks(tmp_path):
     assert shares == sorted(shares) and shares[-1] == 1
 
 
+def planes(path):
+    images = read_images(path)
+    return [(i.pixels[at], i) for i in images for at in np.ndindex(i.pixels.shape[:-3])]
+
+
 def test_every_public_test_image_keeps_its_form(data, tmp_path):
     job = Denoise(prior="fast")
     for path in data("formats/images"):
@@ -78,10 +83,10 @@ def test_every_public_test_image_keeps_its_form(data, tmp_path):
             continue
         output = tmp_path / (path.stem + job.outputs(path)[0])
         job.run(Task(path, (output,)))
-        for old, new in zip(read_images(path), read_images(output), strict=True):
-            assert (new.pixels.shape, new.white) == (old.pixels.shape, old.white), path
-            np.testing.assert_array_equal(new.alpha, old.alpha)
-            assert error(new.pixels, old.pixels.squeeze()) < 0.08 * (old.white or 1), path
+        for (old, image), (new, result) in zip(planes(path), planes(output), strict=True):
+            assert (new.shape, result.white) == (old.shape, image.white), path
+            np.testing.assert_array_equal(result.alpha, image.alpha)
+            assert error(new, old.squeeze()) < 0.08 * (image.white or 1), path
 
 
 def test_nan_is_refused_by_denoise_and_filled_by_inpaint(tmp_path):
