@@ -11,9 +11,7 @@ from typing import Literal
 
 from convcode.batch.job import Job
 from convcode.core.atomic import PARTIAL_PREFIX
-from convcode.files.find import PathLike, Paths, as_paths
-
-REPORT_NAME = "convcode-report.csv"
+from convcode.files.find import REPORT_NAME, PathLike, Paths, as_paths
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def lay_out(job: Job, inputs: Paths, output: PathLike) -> Layout:
     roots, target = _distinct(as_paths(inputs), job.suffixes), Path(output)
     if not roots:
         raise ValueError("inputs is empty; pass at least one file or folder")
-    suffix = target.suffix.lower()
+    suffix = "" if target.suffix[1:2].isdigit() else target.suffix.lower()  # as in "sigma-2.5"
     is_folder = target.is_dir() or os.fspath(output).endswith(("/", os.sep))
     form: Literal["file", "tree", "table"] = "tree"
     if job.tabular:
@@ -81,9 +79,13 @@ def lay_out(job: Job, inputs: Paths, output: PathLike) -> Layout:
             )
     elif not is_folder and (target.exists() or suffix in job.formats):
         raise ValueError(f"output is {target}, a file's name; name a folder for these inputs")
-    if any(target.resolve() == root.resolve() for root in roots):
-        raise ValueError(f"output is {target}, which is an input; name another place")
-    return Layout(_places(roots), target, form)
+    places = _places(roots)
+    mirrors = [target / place for root, place in places.items() if form == "tree" and root.is_dir()]
+    real_roots = {root.resolve() for root in roots}
+    for path in (target, *mirrors):
+        if path.resolve() in real_roots:
+            raise ValueError(f"the output would be {path}, which is an input; name another place")
+    return Layout(places, target, form)
 
 
 def _distinct(roots: list[Path], suffixes: Collection[str]) -> list[Path]:

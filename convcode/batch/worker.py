@@ -16,7 +16,12 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
+
+import cloudpickle
+
+from convcode.batch.job import Task
 
 _THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 _PROGRESS_SECONDS = 0.1
@@ -149,7 +154,7 @@ class _Channel(logging.Handler):
         self._reported_at = 0.0
 
     def send(self, message: object) -> None:
-        data = pickle.dumps(message)
+        data = cloudpickle.dumps(message)
         with self._sending:
             try:
                 self._pipe.write(data)
@@ -177,10 +182,6 @@ def _listen(requests: "queue.SimpleQueue[Any]") -> None:
 
 def serve() -> None:
     """Answer the parent's calls: the whole life of a worker process."""
-    from dataclasses import replace
-
-    from convcode.batch.job import Task
-
     channel = _Channel()
     logger = logging.getLogger("convcode")
     logger.addHandler(channel)

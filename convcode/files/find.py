@@ -9,6 +9,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 Found: TypeAlias = Literal["wanted", "hidden", "unrelated"]
 
+REPORT_NAME = "convcode-report.csv"
+"""The batch runner's report, which is never data: one run's outputs may be another's inputs."""
+
 
 class UnreadableFile(ValueError):
     """A file that is missing, damaged, too large or of another kind."""
@@ -48,6 +51,8 @@ def walk(
                 yield entry.path, "hidden"
             elif os.path.isdir(entry):  # noqa: PTH112
                 yield from walk(Path(entry), suffixes, {*avoid, real})
+            elif entry.name == REPORT_NAME:
+                continue
             elif entry.name[entry.name.rfind(".") :].lower() in suffixes:
                 yield entry.path, "wanted"
             else:

@@ -100,6 +100,8 @@ def test_never_replaces_an_input(tmp_path):
     for inputs, output in [(source, tmp_path / "link"), (source / "a.txt", source / "a.txt")]:
         with pytest.raises(ValueError, match="is an input"):
             run(Shout(), inputs, output, overwrite=True)
+    with pytest.raises(ValueError, match="is an input"):
+        run(Shout(), [source, make(tmp_path / "more", {"c.md": ""})], tmp_path)
     assert run(Shout(), source.glob("*.txt"), tmp_path / "link", overwrite=True).failed == 2
     assert contents(source) == {"a.txt": "a", "b.txt": "b"}
 
@@ -188,6 +190,18 @@ def test_a_table_gathers_rows_across_runs(tmp_path):
     assert (tmp_path / "table.csv").read_text() == "file,text,length\na.txt,'=a,2\nb.txt,bbb,3\n"
     with pytest.raises(ValueError, match="--overwrite"):
         run(job, source, make(tmp_path, {"mine.csv": "mine"}) / "mine.csv")
+
+
+def test_a_job_may_be_defined_on_the_spot_and_read_an_earlier_runs_outputs(tmp_path):
+    class Tables(Shout):
+        suffixes = (".csv", ".txt")
+
+        def calibrated(self, sample):
+            return Tables(mark=str(len(sample)))
+
+    run(Tables(), make(tmp_path, {"a.csv": "a"}) / "a.csv", tmp_path / "mark-0.5")
+    assert run(Tables(), tmp_path / "mark-0.5", tmp_path / "again").done == 1
+    assert contents(tmp_path / "again") == {"a.txt": "A11"}
 
 
 def test_a_job_may_take_settings_from_the_inputs(tmp_path):
