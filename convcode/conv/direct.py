@@ -12,7 +12,7 @@ import numpy as np
 
 from convcode.core.types import Array
 
-_POSITIONS_PER_BAND = 512
+_POSITIONS_PER_BAND = 1024
 
 
 def bands(n_rows: int, width: int) -> Iterator[slice]:

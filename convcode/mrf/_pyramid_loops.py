@@ -13,6 +13,7 @@ _index = np.uint64
 _float = np.float32
 _ONE = _float(1)
 _HALF = _float(0.5)
+_RUN = 4
 _SQRT_HALF_BITS = np.int32(0x3F3504F3)
 
 
@@ -32,21 +33,33 @@ def _neighbours(position: int, first: int, size: int, adjoint: bool) -> tuple[in
 def window(maps: Array, taps: Array, down: int, start: int, stop: int, adjoint: bool) -> Array:
     """Weigh each feature's 3×3 neighbourhood by its own `taps`, in rows `start` to `stop`."""
     _, across, n_features = maps.shape
-    out = np.empty((stop - start, across, n_features), np.float32)
+    lines = maps.reshape(len(maps), -1)
+    out = np.empty((stop - start, across * n_features), np.float32)
+    # Repeating the taps lets one long loop serve a run of positions.
+    w = np.empty((3, 3, _RUN * n_features), np.float32)
+    for tap in range(9):
+        for offset in range(0, _RUN * n_features, n_features):
+            for k in range(n_features):
+                w[tap // 3, tap % 3, _index(offset + k)] = taps[tap // 3, tap % 3, k]
     for row in range(stop - start):
         i = _index(start + row)
         up, low, a, b = _neighbours(start + row, (start + row) // down * down, down, adjoint)
-        for j in range(across):
-            left, right, c, d = _neighbours(j, 0, across, adjoint)
-            for k in range(n_features):
-                out[row, j, k] = (
-                    (taps[a, c, k] * maps[up, left, k] + taps[a, 1, k] * maps[up, j, k])
-                    + (taps[a, d, k] * maps[up, right, k] + taps[1, c, k] * maps[i, left, k])
-                    + (taps[1, 1, k] * maps[i, j, k] + taps[1, d, k] * maps[i, right, k])
-                    + (taps[b, c, k] * maps[low, left, k] + taps[b, 1, k] * maps[low, j, k])
-                    + taps[b, d, k] * maps[low, right, k]
+        j = 0
+        while j < across:
+            run = max(min(_RUN, across - 1 - j), 1) if j else 1
+            before, after, c, d = _neighbours(j, 0, across, adjoint)
+            size = _index(n_features)
+            left, here, right = before * size, _index(j) * size, after * size
+            for k in range(_index(run) * size):
+                out[row, here + k] = (
+                    (w[a, c, k] * lines[up, left + k] + w[a, 1, k] * lines[up, here + k])
+                    + (w[a, d, k] * lines[up, right + k] + w[1, c, k] * lines[i, left + k])
+                    + (w[1, 1, k] * lines[i, here + k] + w[1, d, k] * lines[i, right + k])
+                    + (w[b, c, k] * lines[low, left + k] + w[b, 1, k] * lines[low, here + k])
+                    + w[b, d, k] * lines[low, right + k]
                 )
-    return out
+            j += run
+    return out.reshape(stop - start, across, n_features)
 
 
 @compiled

@@ -21,6 +21,7 @@ from convcode.conv.direct import (
 from convcode.core.types import Array
 from convcode.mrf import _pyramid_loops as loops
 from convcode.mrf.scales import CEILING, Scale
+from convcode.mrf.workspace import Workspace
 
 
 class Evaluation(NamedTuple):
@@ -34,10 +35,11 @@ class Evaluation(NamedTuple):
 
 
 def evaluate(
-    scales: Sequence[Scale], images: Array, *, density: bool = False, learning: bool = False
+    scales: Sequence[Scale], images: Array, workspace: Workspace, density: bool, learning: bool
 ) -> Evaluation:
     """Evaluate one step on float32 images whose sides are multiples of 2**len(scales)."""
-    passes = [_Pass(scale, density, learning) for scale in scales]
+    workspace.rewind()
+    passes = [_Pass(scale, workspace, density, learning) for scale in scales]
     features = None
     for one in passes:
         images, features = one.forward(images, features)
@@ -57,7 +59,8 @@ def evaluate(
 class _Pass:
     """One scale's part of an evaluation: `forward` keeps what `backward` needs."""
 
-    def __init__(self, scale: Scale, density: bool, learning: bool) -> None:
+    def __init__(self, scale: Scale, workspace: Workspace, density: bool, learning: bool) -> None:
+        self.empty = workspace.empty
         self.scale, self.density, self.learning = scale, density, learning
         _, size, _, self.channels = scale.kernels.shape
         self.margin = (size // 2, size // 2 - 1)
@@ -77,13 +80,13 @@ class _Pass:
         self.bands = list(bands(n * self.down, across))
         shape = (n * self.down, across, self.pooling.shape[1])
 
-        self.responses, pools = _empty(*shape[:2], len(self.pooling)), _empty(*shape)
+        self.responses, pools = self.empty(*shape[:2], len(self.pooling)), self.empty(*shape)
         for rows in self.bands:
             responses = _flat(self.responses[rows])
             np.matmul(self.windows.gather(self.padded, rows), self.matrix, out=responses)
             np.matmul(responses * responses, self.pooling, out=_flat(pools[rows]))
 
-        features, self.log_slopes = _empty(*shape), _empty(*shape)
+        features, self.log_slopes = self.empty(*shape), self.empty(*shape)
         for rows in self.bands:
             pooled = self._window(pools, scale.window, rows)
             loops.compress(pooled, CEILING, features[rows], self.log_slopes[rows])
@@ -99,7 +102,7 @@ class _Pass:
         self.slopes, self.contexts = [], []
         spare = pools
         for layer, mixing in enumerate(scale.mixing):
-            slopes, result = _empty(*shape), _empty(*shape) if self.learning else spare
+            slopes, result = self.empty(*shape), self.empty(*shape) if self.learning else spare
             for rows in self.bands:
                 context = _flat(self._window(features, scale.context[layer], rows))
                 drive = np.matmul(context, mixing, out=_flat(slopes[rows]))
@@ -194,10 +197,6 @@ def _shrink(maps: Array) -> Array:
     pairs = maps[::2] + maps[1::2]
     summed: Array = pairs[:, ::2] + pairs[:, 1::2]
     return summed
-
-
-def _empty(*shape: int) -> Array:
-    return np.empty(shape, np.float32)
 
 
 def _flat(maps: Array) -> Array:

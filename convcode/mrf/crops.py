@@ -46,17 +46,18 @@ class TrainingSet:
             raise ValueError("images is empty; pass at least one image")
         chosen = range(0, len(images), -(-len(images) * 3 * _WINDOW**2 // MAX_VALUES))
         self.images: list[Array] = []
-        spreads = []
-        for index in chosen:
+        spreads, room = [], MAX_VALUES
+        for n_done, index in enumerate(chosen):
             image = channels_last(f"images[{index}]", images[index], None)
             color = is_rgb(image, None) if color is None else color
-            for window in _windows(image, MAX_VALUES // len(chosen), rng):
+            for window in _windows(image, room // (len(chosen) - n_done), rng):
                 for plane in _planes(window, color, index):
                     plane = prepare(plane)
                     plane = plane - plane.mean(axis=(0, 1))
                     if np.ptp(plane, axis=(0, 1)).any() and (size := spread(plane)) > 0:
                         self.images.append((plane / size).astype(np.float16))
                         spreads.append(size)
+                        room -= plane.size
         if not self.images:
             raise ValueError("every one of images is constant; pass images with some contrast")
         self.unit = float(np.median(spreads))

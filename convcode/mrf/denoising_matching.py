@@ -13,9 +13,10 @@ from convcode.mrf.design import Design, initial_rates, initial_scale, typical_ga
 from convcode.mrf.optimizer import Arrays, Gradient, Parameter, Run, minimise
 from convcode.mrf.pyramid import Pyramid
 from convcode.mrf.scales import Scale
+from convcode.mrf.workspace import Workspace
 
 CROPS_PER_PART = 2
-NOISE_RANGE = (0.12, 1.2)
+NOISE_RANGE = (0.1, 1.2)
 """Noise levels are drawn log-uniformly from this range, in standard deviations of the image."""
 
 _DISTANCE = 0.01
@@ -43,7 +44,8 @@ def loss_gradient(
 
     The gradient's error is proportional to `distance`, which may have either sign.
     """
-    steps = list(pyramid.steps(noisy, learning=True))
+    workspace = Workspace()
+    steps = list(pyramid.steps(noisy, workspace, learning=True))
     error = steps[-1].result - clean
     squares = np.mean(error * error, axis=(1, 2, 3), keepdims=True) + _ERROR_FLOOR
     slope, delayed = 2 * error / squares / error.size, np.float32(0)
@@ -52,7 +54,7 @@ def loss_gradient(
     for index, (current, previous, here, _) in reversed(list(enumerate(steps))):
         descent, pull, momentum = pyramid.rates[index]
         shift = np.float32(distance / (np.std(slope) + 1e-30))
-        there = pyramid.evaluate(current + shift * slope, index, learning=True)
+        there = pyramid.evaluate(current + shift * slope, index, workspace, learning=True)
         for total, *pair in zip(scales, here.weight_gradients, there.weight_gradients, strict=True):
             for weights, near, far in zip(total.at(index), *pair, strict=True):
                 weights += descent / shift * (near - far)

@@ -206,7 +206,7 @@ def _design(
     n_coarser = check_choice("n_scales", _or(n_scales, 2), (1, 2, 3)) - 1
     return Design(
         n_kernels=(n_kernels, *[max((n_kernels - n_channels) // 2, 1)] * n_coarser),
-        n_pools=(n_pools, *[max(n_pools * 2 // 3, 1)] * n_coarser),
+        n_pools=(n_pools, *[max(n_pools // 12 * 8, min(n_pools, 8))] * n_coarser),
         kernel_size=shape[0],
         n_layers=check_integer("n_layers", _or(n_layers, 2)),
         n_steps=check_integer("n_steps", _or(n_steps, 3)),

@@ -10,6 +10,7 @@ from convcode.conv.tiles import Tile, tiles
 from convcode.core.checks import check_array
 from convcode.core.types import Array, State
 from convcode.mrf.scales import Scale
+from convcode.mrf.workspace import Workspace
 
 if TYPE_CHECKING:
     from convcode.mrf.backprop import Evaluation
@@ -83,7 +84,7 @@ class Pyramid:
         )
 
     def evaluate(
-        self, images: Array, step: int, *, density: bool = False, learning: bool = False
+        self, images: Array, step: int, workspace: Workspace, *, density: bool = False, learning: bool = False
     ) -> "Evaluation":
         """Evaluate a step's energy on a float32 batch whose sides are multiples of `cell`."""
         from convcode.mrf.backprop import evaluate
@@ -92,17 +93,17 @@ class Pyramid:
         axes = (0, 2, 1) if transposed else (0, 1, 2)
         view = images[:, ::down, ::across].transpose(*axes, 3)
         scales = [scale.at(step) for scale in self.scales]
-        found = evaluate(scales, view, density=density, learning=learning)
+        found = evaluate(scales, view, workspace, density, learning)
         found = found._replace(gradient=found.gradient.transpose(*axes, 3)[:, ::down, ::across])
         if found.density is not None:
             found = found._replace(density=found.density.transpose(axes)[:, ::down, ::across])
         return found
 
-    def steps(self, noisy: Array, *, learning: bool = False) -> Iterator[Step]:
+    def steps(self, noisy: Array, workspace: Workspace, *, learning: bool = False) -> Iterator[Step]:
         """Take the denoising steps on a batch, as for `evaluate`, with noise of unit variance."""
         current = previous = noisy
         for step, (descent, pull, momentum) in enumerate(self.rates):
-            found = self.evaluate(current, step, learning=learning)
+            found = self.evaluate(current, step, workspace, learning=learning)
             result = current - descent * found.gradient
             result += pull * (noisy - current)
             result += momentum * (current - previous)
@@ -111,7 +112,7 @@ class Pyramid:
 
     def denoise(self, noisy: Array) -> Array:
         """Denoise one float32 image of any size, ``(height, width, channels)``, in one piece."""
-        for step in self.steps(reflect(noisy[None], *self._margins(noisy))):
+        for step in self.steps(reflect(noisy[None], *self._margins(noisy)), Workspace()):
             result = step.result
         return result[0, : noisy.shape[0], : noisy.shape[1]]
 
@@ -122,7 +123,7 @@ class Pyramid:
             part = image[tile.padded].astype(np.float64)
             part = ((part - part.mean(axis=(0, 1))) / unit).astype(np.float32)
             margins = self._margins(part)
-            found = self.evaluate(reflect(part[None], *margins), step, density=True)
+            found = self.evaluate(reflect(part[None], *margins), step, Workspace(), density=True)
             assert found.density is not None
             energy += found.density[0][self._cells(tile)].sum(dtype=np.float64)
             gradient[tile.core] = reflect_adjoint(found.gradient, *margins)[0][tile.inner]

@@ -20,9 +20,9 @@ from convcode.mrf.potentials import Gaussian, LogCosh, StudentT
 CROPS_PER_PART = 4
 _WHITENING = 3
 """The side of the whitening kernel, which is folded into the learned ones."""
-_FLOOR = 0.02
+_FLOOR = 0.3
 """Whitening amplifies no direction beyond this variance, relative to the contrast squared."""
-_NORM = 2.0
+_NORM = 5.0
 _KERNEL_RATE = 0.02
 _WEIGHT_RATE = 0.02
 _FITTING_BATCHES = 256
@@ -120,11 +120,14 @@ def learn_field(
     whitening = _whitening(images, side, rng)
     shape = (kernel_shape[0] - side + 1, kernel_shape[1] - side + 1, images.n_channels)
 
+    def centred(matrix: Array) -> Array:
+        """Give kernels zero mean, unless the whitening already does."""
+        taps = matrix.reshape(-1, images.n_channels, n_kernels)
+        return matrix if side > 1 else (taps - taps.mean(axis=0)).reshape(matrix.shape)
+
     def normalised(raw: Array) -> tuple[Array, Array]:
-        taps = raw.reshape(-1, images.n_channels, n_kernels)
-        centred = (taps - taps.mean(axis=0)).reshape(raw.shape)
-        norms = np.linalg.norm(centred, axis=0)
-        return centred / norms, norms
+        norms = np.linalg.norm(centred(raw), axis=0)
+        return centred(raw) / norms, norms
 
     def gradient_at(values: Arrays) -> Gradient:
         unit, norms = normalised(values["kernels"])
@@ -133,8 +136,7 @@ def learn_field(
         def gradient(rng: np.random.Generator) -> Arrays:
             crops = convolve(images.crops(CROPS_PER_PART, crop_size, rng), whitening)
             found = objective(crops, _NORM * unit, weights, shape, kind)
-            taps = found.matrix.reshape(-1, images.n_channels, n_kernels)
-            slope = (taps - taps.mean(axis=0)).reshape(unit.shape)
+            slope = centred(found.matrix)
             slope -= unit * np.sum(unit * slope, axis=0)
             return {"kernels": _NORM * slope / norms, "weights": weights * found.weights}
 
