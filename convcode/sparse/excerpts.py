@@ -1,0 +1,126 @@
+"""Random excerpts of many signals, drawn in bounded memory."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from convcode.conv.borders import extend, whole
+from convcode.core.types import Array
+from convcode.sparse.dictionary import Dictionary
+from convcode.sparse.source import Signal, Source, check_signal
+from convcode.sparse.spectra import Background
+
+POOL_SIZE = 64
+"""The clips that are held in memory."""
+CLIP_SAMPLES = 2**18
+"""The most samples in a clip, unless its kernels need more."""
+
+
+class Clip:
+    """A signal, or a random part of a long one, with its mean removed and an RMS of 1.
+
+    Attributes
+    ----------
+    planes : array of shape (planes, *shape, channels)
+    rms : float
+        In the signal's units. It is 0 for silence.
+    """
+
+    def __init__(self, samples: Array, kernels: Dictionary) -> None:
+        source = Source(
+            samples, kernels, channel_axis=-1 if samples.ndim > kernels.n_axes else None
+        )
+        spread = math.sqrt(source.energy / samples.size)
+        self.planes = (source.read() / (spread or 1.0)).astype(np.float32)
+        self.rms = spread * source.scale
+
+    @cached_property
+    def background(self) -> Background:
+        """The steady part of the clip."""
+        return Background(self.planes[np.newaxis])
+
+
+class Batch(NamedTuple):
+    """Excerpts of one shape, and where each came from."""
+
+    planes: Array
+    """Of shape (excerpts, *shape, channels)."""
+    clips: list[Clip]
+    channels: list[int]
+    """The plane of its clip that each excerpt is from."""
+
+
+class Excerpts:
+    """A pool of clips that is renewed, one clip a step, if it cannot hold all the data.
+
+    What a step draws depends on `seed` and the step alone, so a resumed run goes on exactly.
+
+    Parameters
+    ----------
+    signals : sequence of arrays or recordings
+    kernels : Dictionary
+        Of the kind that will code the excerpts.
+    shape : tuple of int
+        Of an excerpt. Smaller signals give smaller ones.
+    seed : int
+    channel_axis : int, optional
+    """
+
+    def __init__(
+        self,
+        signals: Sequence[Signal],
+        kernels: Dictionary,
+        shape: tuple[int, ...],
+        seed: int,
+        channel_axis: int | None = None,
+    ) -> None:
+        self._signals, self._kernels, self._shape = signals, kernels, shape
+        self._seed, self._channel_axis = seed, channel_axis
+        self._order = np.random.default_rng([seed, 0]).permutation(len(signals))
+        self._drawn = lru_cache(maxsize=POOL_SIZE + 1)(self._draw)
+        self._small: dict[int, Clip] = {}
+
+    def _draw(self, turn: int) -> Clip:
+        """Read the clip whose turn it is to enter the pool."""
+        index = int(self._order[turn % len(self._order)])
+        if index in self._small:
+            return self._small[index]
+        name = f"signals[{index}]"
+        signal, _ = check_signal(name, self._signals[index], self._kernels, self._channel_axis)
+        shape = signal.shape[: len(self._shape)]
+        n_channels = math.prod(signal.shape[len(shape) :])
+        side = round((CLIP_SAMPLES / n_channels) ** (1 / len(shape)))
+        sizes = [max(side, 4 * size) for size in self._shape]
+        first, *rest = _random_region(shape, sizes, np.random.default_rng([self._seed, 1, turn]))
+        samples = signal[first][:, *rest]
+        clip = Clip(samples, self._kernels)
+        if samples.shape == signal.shape and len(self._order) <= POOL_SIZE:
+            self._small[index] = clip
+        return clip
+
+    def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
+        """Return `size` excerpts, from as many different clips as there are."""
+        span = min(POOL_SIZE, 4 * len(self._order))
+        # A few long signals need new clips less often than a folder of many does.
+        newest = step * min(len(self._order), POOL_SIZE) // POOL_SIZE
+        turns = newest + np.resize(rng.permutation(span), size)
+        clips = [self._drawn(turn) for turn in turns.tolist()]
+        channels = [int(rng.integers(len(clip.planes))) for clip in clips]
+        pieces = [
+            clip.planes[channel][_random_region(clip.planes.shape[1:-1], self._shape, rng)]
+            for clip, channel in zip(clips, channels, strict=True)
+        ]
+        region = whole(np.max([piece.shape[:-1] for piece in pieces], axis=0))
+        planes = np.array([extend(piece, region, "constant") for piece in pieces], np.float64)
+        return Batch(planes, clips, channels)
+
+
+def _random_region(
+    shape: Sequence[int], sizes: Sequence[int], rng: np.random.Generator
+) -> tuple[slice, ...]:
+    """Return a region of these sizes, as far as `shape` allows."""
+    starts = (int(rng.integers(max(n - size, 0) + 1)) for n, size in zip(shape, sizes, strict=True))
+    return tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))

@@ -1,0 +1,215 @@
+"""Learning the kernels that code a set of signals with the fewest spikes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from convcode.core.checkpoint import Checkpoint, fingerprint
+from convcode.core.checks import check_choice, check_integer, check_number, check_shape
+from convcode.core.threads import resolve_workers, serial_blas
+from convcode.core.types import Array, Progress, RandomState
+from convcode.sparse.auditory import MAX_KERNELS, gammatones
+from convcode.sparse.dictionary import Dictionary
+from convcode.sparse.excerpts import Batch, Excerpts
+from convcode.sparse.grid import Events
+from convcode.sparse.learner import P, Learner, Plan
+from convcode.sparse.matching import check_rules
+from convcode.sparse.pursuit import Pursuit
+from convcode.sparse.source import Signal, Source, Stored, check_signal, rate_of
+from convcode.sparse.stopping import Goal, pursue
+
+Start: TypeAlias = Literal["data", "noise", "gammatones"]
+
+_DENSEST = 1 / 8
+"""Spikes per sample. Kernels that need more, as noise does at first, learn as well from these."""
+
+
+@dataclass(frozen=True)
+class _Matching:
+    """Codes a batch by a quick form of matching pursuit."""
+
+    snr_db: float
+    above_background: float
+    nonnegative: bool
+
+    def __call__(self, batch: Batch, kernels: Dictionary) -> tuple[Events, Array]:
+        levels = [
+            clip.background.levels(kernels)[:, channel]
+            for clip, channel in zip(batch.clips, batch.channels, strict=True)
+        ]
+        pursuit = Pursuit(
+            batch.planes,
+            kernels,
+            refine=True,
+            nonnegative=self.nonnegative,
+            floors=self.above_background * np.column_stack(levels),
+        )
+        energy = pursuit.energy * 10 ** (-np.random.uniform(P["lo"], self.snr_db) / 10)
+        pursue(
+            pursuit, Goal(energy=energy, count=int(_DENSEST * batch.planes.size) + 1), hasty=True
+        )
+        return pursuit.events(), pursuit.residual
+
+
+def learn_dictionary(
+    signals: Sequence[Signal],
+    n_kernels: int = 32,
+    kernel_shape: int | tuple[int, ...] = (100,),
+    *,
+    method: Literal["matching_pursuit"] = "matching_pursuit",
+    init: Start | Dictionary = "data",
+    n_steps: int = 600,
+    max_length: int | None = None,
+    resize: bool = True,
+    zero_mean: bool = False,
+    joint_channels: bool = False,
+    snr_db: float = 20.0,
+    above_background: float = 4.0,
+    nonnegative: bool = False,
+    sample_rate: float | None = None,
+    channel_axis: int | None = None,
+    random_state: RandomState = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+) -> Dictionary:
+    """Learn kernels in which some signals have sparse codes.
+
+    Each step codes random excerpts and moves every kernel along ``Σ_i a_i r_i / Σ_i a_i²``, where
+    r_i is the residual under its spike i (Smith and Lewicki 2006). Kernels of one axis grow and
+    shrink as the energy in their ends demands. Unused kernels and duplicates start again from data
+    that is coded badly. Each signal counts equally, however loud or long it is.
+
+    Parameters
+    ----------
+    signals : sequence of arrays or recordings
+        It may be lazy, as `convcode.files.SoundFolder` is: only a bounded part is in memory.
+    n_kernels : int
+    kernel_shape : int or tuple of int
+        The size that kernels start with along each axis, without channels.
+    method : "matching_pursuit"
+        How excerpts are coded.
+    init : "data", "noise", "gammatones" or Dictionary
+        What kernels start as. The last two bring their own sizes, and a dictionary its own count.
+    n_steps : int
+    max_length : int, optional
+        The most samples that a kernel grows to, by default eight times `kernel_shape`.
+    resize : bool
+        Whether kernels of one axis grow and shrink. Others never do.
+    zero_mean : bool
+        Whether kernels are kept free of DC, so that they ignore a wandering baseline.
+    joint_channels : bool
+        Whether each kernel spans all channels. Otherwise each channel is a signal of its own.
+    snr_db, above_background : float
+        Excerpts are coded until the first of these rules is met; see `matching_pursuit`.
+    nonnegative : bool
+        Whether amplitudes must be positive.
+    sample_rate : float, optional
+        In Hz. Recordings know theirs.
+    channel_axis : int, optional
+        Where the channels are, if not last.
+    random_state : int or numpy.random.Generator, optional
+    workers : int, optional
+        Threads, by default one per core. The result does not depend on their number.
+    progress : callable, optional
+        Called as ``progress(steps done, n_steps)``.
+    checkpoint : path, optional
+        A file that lets an interrupted call go on when it is repeated. It is deleted at the end.
+
+    Returns
+    -------
+    Dictionary
+        Kernels of one axis are in order of centre frequency.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> pulse = np.sin(np.arange(24)) * np.hanning(24)
+    >>> series = np.convolve(rng.random(8000) < 0.005, pulse) + rng.normal(0, 0.02, 8023)
+    >>> learned = learn_dictionary([series], 1, 24, n_steps=20, random_state=0).kernels[0]
+    >>> bool(np.abs(np.correlate(learned, pulse, "full")).max() > 0.99 * np.linalg.norm(pulse))
+    True
+    """
+    if isinstance(signals, Stored) or not hasattr(signals, "__len__") or not len(signals):
+        raise ValueError(f"signals is {signals!r}; pass a list of one or more signals")
+    check_choice("method", method, ["matching_pursuit"])
+    check_rules(snr_db, None, None, above_background)
+    coder = _Matching(snr_db, above_background, nonnegative)
+    n_steps, workers = check_integer("n_steps", n_steps), resolve_workers(workers)
+    shape = check_shape("kernel_shape", kernel_shape)
+    rate = rate_of(signals[0], sample_rate)
+    rng = np.random.default_rng(random_state)
+    seed = int(rng.integers(2**63))
+    kernels = _first_kernels(
+        signals[0], init, n_kernels, shape, rate, joint_channels, channel_axis, rng
+    )
+    if isinstance(init, Dictionary):
+        shape = tuple(np.median(kernels.sizes, axis=0).astype(int).tolist())
+    longest = 8 * shape[0] if max_length is None else check_integer("max_length", max_length)
+    if max_length is not None and longest < shape[0]:
+        raise ValueError(f"max_length is {longest}; pass at least kernel_shape's {shape[0]}")
+    plan = Plan(shape, n_steps, longest if resize and len(shape) == 1 else None, zero_mean)
+
+    first, _ = check_signal("signals[0]", signals[0], kernels, channel_axis)
+    settings = asdict(plan) | asdict(coder) | {
+        "n_kernels": len(kernels),
+        "init": fingerprint(init.kernels) if isinstance(init, Dictionary) else init,
+        "joint_channels": kernels.channels,
+        "sample_rate": rate,
+        "random_state": None if random_state is None else seed,
+        "signals": [len(signals), first.shape, fingerprint([first[: 2**16]])],
+    }  # fmt: skip
+    saved = Checkpoint(checkpoint, settings)
+    state = saved.load()
+    seed = seed if state is None else state["seed"]
+    excerpts = Excerpts(signals, kernels, plan.excerpt_shape(), seed, channel_axis)
+    learner = Learner(kernels, plan, coder, excerpts, seed, workers)
+    with serial_blas():
+        if state is None:
+            learner.begin(from_data=init == "data")
+        else:
+            learner.resume(state)
+        while learner.done < n_steps:
+            learner.step()
+            saved.save_if_due(learner.to_state)
+            if progress:
+                progress(learner.done, n_steps)
+    saved.remove()
+    return learner.result()
+
+
+def _first_kernels(
+    signal: Signal,
+    init: Start | Dictionary,
+    n_kernels: int,
+    shape: tuple[int, ...],
+    rate: float | None,
+    joint_channels: bool,
+    channel_axis: int | None,
+    rng: np.random.Generator,
+) -> Dictionary:
+    """Return the kernels to start from, with noise standing in for pieces of the data."""
+    if isinstance(init, Dictionary):
+        return Source(
+            signal[:1] if isinstance(signal, Stored) else signal, init, rate, channel_axis
+        ).kernels
+    check_choice("init", init, ["data", "noise", "gammatones"])
+    n_kernels = check_integer("n_kernels", n_kernels)
+    check_number("n_kernels", n_kernels, at_most=MAX_KERNELS)
+    if init == "gammatones":
+        if rate is None or len(shape) > 1 or joint_channels:
+            raise ValueError(
+                'init is "gammatones", which need a sample_rate, one axis and separate channels; '
+                'pass these, or init="data"'
+            )
+        return gammatones(n_kernels, rate)
+    separate = Dictionary([np.ones(shape)], channels=False)
+    checked, _ = check_signal("signals[0]", signal, separate, channel_axis)
+    if any(size > n for size, n in zip(shape, checked.shape, strict=False)):
+        raise ValueError(f"kernel_shape is {shape}; pass one within signals[0], {checked.shape}")
+    channels = checked.shape[len(shape) :] if joint_channels else ()
+    noise = rng.standard_normal((n_kernels, *shape, *channels))
+    return Dictionary(noise, rate, channels=bool(channels))
