@@ -14,6 +14,7 @@ from convcode.core.types import Array
 _HALF_HEIGHT = math.sqrt(2 * math.log(2)) / (2 * math.pi)  # times 1/σ: the spectrum's half width
 _SMALLEST_SIGMA = 0.3
 _FFT_PADDING = 4
+_FEW_CYCLES = 0.25
 
 
 class GaborFit(NamedTuple):
@@ -58,6 +59,9 @@ class GaborFit(NamedTuple):
 def fit_gabor(field: ArrayLike) -> GaborFit:
     """Fit a Gabor function to a grey receptive field ``(height, width)``, by least squares.
 
+    An edge is fitted about equally well by ever slower and stronger waves. So that its frequency
+    stays meaningful, less than a quarter of a cycle in one `width` is mildly penalised.
+
     Examples
     --------
     >>> rows, columns = np.indices((16, 16)) - 8
@@ -75,8 +79,8 @@ def fit_gabor(field: ArrayLike) -> GaborFit:
     rows, columns = np.indices(picture.shape).reshape(2, -1)
 
     def residual(values: Array) -> Array:
-        difference: Array = (complex(*values[6:]) * _wave(values, rows, columns)[0]).real - target
-        return difference
+        difference = (complex(*values[6:]) * _wave(values, rows, columns)[0]).real - target
+        return np.append(difference, max(_FEW_CYCLES - values[3] * values[4], 0))
 
     def jacobian(values: Array) -> Array:
         _, _, angle, frequency, width, length = values[:6]
@@ -86,7 +90,10 @@ def fit_gabor(field: ArrayLike) -> GaborFit:
         by_place = [-sin * by_u - cos * by_v, sin * by_v - cos * by_u, v * by_u - u * by_v]
         by_shape = [2j * np.pi * u, u * u / width**3, v * v / length**3]
         geometry = complex(*values[6:]) * wave * np.array(by_place + by_shape)
-        return np.vstack([geometry.real, wave.real, -wave.imag]).T
+        by_cycles = np.array([0, 0, 0, -width, -frequency, 0, 0, 0]) * (
+            frequency * width < _FEW_CYCLES
+        )
+        return np.vstack([np.vstack([geometry.real, wave.real, -wave.imag]).T, by_cycles])
 
     height, width = picture.shape
     lower = [-1, -1, -np.inf, 0, _SMALLEST_SIGMA, _SMALLEST_SIGMA, -np.inf, -np.inf]
@@ -96,7 +103,7 @@ def fit_gabor(field: ArrayLike) -> GaborFit:
     half_turns, angle = divmod(best.x[2], np.pi)
     weight = complex(best.x[6], best.x[7] * (-1) ** half_turns)  # turning by π negates the phase
     values = *best.x[:2], angle, *best.x[3:6], np.angle(weight), abs(weight) * scale
-    return GaborFit(*map(float, values), explained=float(1 - 2 * best.cost))
+    return GaborFit(*map(float, values), explained=float(1 - best.fun[:-1] @ best.fun[:-1]))
 
 
 def _wave(values: Array, rows: Array, columns: Array) -> tuple[Array, Array, Array]:

@@ -58,7 +58,7 @@ def response_density(responses: ArrayLike, ax: Axes | None = None, *, label: str
         ax.plot(middles, np.exp(-(middles**2) / 2) / np.sqrt(2 * np.pi), "k:", label="Gaussian")
     ax.semilogy(middles, density, label=f"{plain(label)} (kurtosis {kurtosis:.1f})".strip())
     ax.set(xlabel="response (standard deviations)", ylabel="density", ylim=(1e-5, 5))
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", loc="lower center")
     return ax
 
 

@@ -63,3 +63,10 @@ def test_a_planted_gabor_is_recovered_from_noise(seed):
 def test_cells_must_answer_each_stimulus():
     with pytest.raises(ValueError, match="one row for each stimulus"):
         analysis.measure_tuning(lambda stimuli: stimuli.sum(0), (4, 4))
+
+
+def test_an_edge_gets_a_frequency_near_its_spectrum_s_peak():
+    rows, columns = np.indices((17, 17)) - 8
+    fit = analysis.fit_gabor(columns * np.exp(-(columns**2) / 4.5 - rows**2 / 18))
+    assert fit.frequency == pytest.approx(1 / (2 * np.pi * 1.5), rel=0.2)
+    assert fit.explained > 0.99
