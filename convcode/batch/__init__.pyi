@@ -1,5 +1,6 @@
 from .filter_models import BankResponses as BankResponses
 from .filter_models import ContrastGain as ContrastGain
+from .filter_models import DominantOrientation as DominantOrientation
 from .filter_models import Unwhitening as Unwhitening
 from .filter_sounds import WhitenSoundJob as WhitenSoundJob
 from .filtering import FeatureJob as FeatureJob

@@ -10,6 +10,7 @@ import numpy as np
 from convcode.core.checks import check_number
 from convcode.core.types import Array
 from convcode.filters.bank import FilterBank
+from convcode.filters.cells import Orientation, dominant_orientation
 from convcode.filters.engine import WORKING_SAMPLES
 from convcode.filters.gain import divisive_gain, normalize_contrast
 from convcode.filters.kernels import gaussian_kernel
@@ -126,6 +127,32 @@ class BankResponses(FilterModel):
         axis = None if self.bank.channels else -1
         gain = divisive_gain(kept or responses(), sigma, semisaturation, axis, workers)
         return map(partial(np.multiply, gain.astype(np.float32)), kept or responses())
+
+
+@dataclass(frozen=True)
+class DominantOrientation(FilterModel):
+    """The four maps of `convcode.filters.dominant_orientation`, from the cells of `bank`."""
+
+    bank: FilterBank
+
+    def __post_init__(self) -> None:
+        if self.bank.orientations is None or self.bank.n_axes != 2:
+            raise ValueError("bank has no orientations in the plane; pass a gabor_bank()")
+
+    @property
+    def names(self) -> Sequence[str]:
+        return Orientation._fields
+
+    @property
+    def filters(self) -> FilterBank:
+        return self.bank
+
+    @property
+    def keeps_units(self) -> bool:
+        return not self.bank.log_intensity
+
+    def bands(self, signal: Array, workers: int) -> Iterator[Array]:
+        yield from dominant_orientation(signal, self.bank, channel_axis=-1, workers=workers)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
-from convcode.batch.filter_models import FilterModel
+from convcode.batch.filter_models import DominantOrientation, FilterModel
 from convcode.batch.job import Job, Result, Task
 from convcode.core.checks import check_choice, check_integer, check_number
 from convcode.core.types import Array
@@ -18,7 +18,6 @@ from convcode.files.images import IMAGE_SUFFIXES, read_headers, read_images, wri
 from convcode.files.images_types import MAX_PIXELS, Image
 from convcode.files.responses import RESPONSE_SUFFIXES, Bands, write_bands
 from convcode.filters import intensity
-from convcode.filters.cells import dominant_orientation
 from convcode.filters.pooling import grid_means, pooled, reduced_shape
 from convcode.plot.filters_pictures import band_columns, montage_picture, orientation_picture
 
@@ -97,7 +96,7 @@ class FilterJob(_ImageJob):
 
     Attributes
     ----------
-    model : BankResponses, ContrastGain or Unwhitening
+    model : BankResponses, ContrastGain, DominantOrientation or Unwhitening
     luminance, log_intensity : bool
         Whether to reduce RGB to luminance, and whether to filter the logarithm.
     pool, step : int
@@ -114,6 +113,8 @@ class FilterJob(_ImageJob):
         check_choice("suffix", self.suffix, RESPONSE_SUFFIXES)
         if min(check_integer("pool", self.pool), check_integer("step", self.step)) > 1:
             raise ValueError(f"step is {self.step} and pool is {self.pool}; pass only one of them")
+        if self.pool > 1 and isinstance(self.model, DominantOrientation):
+            raise ValueError(f"pool is {self.pool}, but angles cannot be averaged; pass a step")
 
     @property
     def formats(self) -> Collection[str]:
@@ -184,6 +185,8 @@ class FeatureJob(_ImageJob):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("grid", self.grid)
+        if isinstance(self.model, DominantOrientation):
+            raise ValueError("a table holds means, and angles have none; use 'filter energy'")
 
     @property
     def formats(self) -> Collection[str]:
@@ -231,32 +234,24 @@ class FeatureJob(_ImageJob):
 class PictureJob(_ImageJob):
     """Draw each image's responses as an 8-bit PNG, on one scale for the whole batch.
 
-    Of a stack or a movie, the middle plane is drawn.
+    Bands lie side by side, but `DominantOrientation` is drawn as hue, with its energy as
+    brightness. Of a stack or a movie, the middle plane is drawn.
 
     Attributes
     ----------
     model, luminance, log_intensity
         As for `FilterJob`.
-    style : "montage" or "orientation"
-        All bands side by side, or the dominant orientation as hue and its energy as brightness.
     scale : float, optional
         The response drawn as white, as a fraction of a file's full scale. By default it is measured
         on a sample of the inputs.
     """
 
-    style: Literal["montage", "orientation"] = "montage"
     scale: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("style", self.style, ("montage", "orientation"))
         if self.scale is not None:
             check_number("scale", self.scale, above=0)
-        bank = self.model.filters
-        if self.style == "orientation" and (
-            not bank or bank.orientations is None or bank.n_axes > 2
-        ):
-            raise ValueError("a picture of orientation needs a Gabor bank; use 'filter energy'")
 
     @property
     def formats(self) -> Collection[str]:
@@ -268,7 +263,7 @@ class PictureJob(_ImageJob):
     def output_bytes(self, source: Path) -> int:
         """Count a byte for each pixel: grey pictures pack to less, coloured ones to more."""
         pixels = math.prod(read_headers(source, max_pixels=self.max_pixels)[0].shape[-3:-1])
-        n_bands = len(self.model.names) if self.style == "montage" else 2
+        n_bands = 2 if isinstance(self.model, DominantOrientation) else len(self.model.names)
         return min(n_bands * pixels, max(_MONTAGE_PIXELS, 2 * pixels))
 
     def calibrated(self, sample: Sequence[Path]) -> Self:
@@ -295,10 +290,10 @@ class PictureJob(_ImageJob):
         """Return the panels to draw, and the orientation that colours them, if any."""
         image = self._read(source)[0]
         signal = self._signal(image, tuple(length // 2 for length in self._stack(image)))
-        if self.style == "orientation":
-            grey = signal.mean(axis=-1)
-            found = dominant_orientation(grey, self.model.filters, workers=workers)
-            return found.energy[np.newaxis] / self._full_scale(image), found.orientation
+        if isinstance(self.model, DominantOrientation):
+            grey = signal.mean(axis=-1, keepdims=True)
+            angle, *_, energy = (band[..., 0] for band in self.model.bands(grey, workers))
+            return energy[np.newaxis] / self._full_scale(image), angle
         n_bands = len(self.model.names)
         excess = n_bands * math.prod(signal.shape[-3:-1]) / _MONTAGE_PIXELS if n_bands > 1 else 1
         step = math.ceil(math.sqrt(excess))

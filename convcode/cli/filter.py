@@ -1,5 +1,7 @@
 """``convcode filter``: early-vision models and whitening, file by file."""
 
+import os
+import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 from convcode.cli.common import BATCH, BatchOptions, Inputs, Output, run_job
+from convcode.cli.terminal import count, say
 
 if TYPE_CHECKING:
     from convcode.batch.filter_models import FilterModel
@@ -41,8 +44,7 @@ class FileOptions:
     grid
         For a table: take means in grid by grid parts of each image.
     picture
-        Write PNG pictures for viewing, not exact results: all bands side by side, or the dominant
-        orientation as hue. An output ending in .png implies a montage.
+        Write PNG pictures for viewing, not exact results. An output ending in .png implies this.
     scale
         For pictures: the response drawn as white, as a fraction of full scale. By default one
         scale is measured for the whole batch.
@@ -56,7 +58,7 @@ class FileOptions:
     pool: int | None = None
     step: int | None = None
     grid: int | None = None
-    picture: Literal["montage", "orientation"] | None = None
+    picture: Flag = False
     scale: float | None = None
     max_pixels: float | None = None
 
@@ -204,6 +206,25 @@ def gabor(
 
 
 @app.command(sort_key=3)
+def orientation(
+    inputs: Inputs,
+    /,
+    *,
+    output: Output,
+    bank: BankOptions = BANK,
+    files: FileOptions = FILES,
+    batch: BatchOptions = BATCH,
+) -> int:
+    """Map the strongest complex cell: four bands of orientation, phase, frequency and energy.
+
+    Angles are in radians. A picture shows orientation as hue and energy as brightness.
+    """
+    from convcode.batch.filter_models import DominantOrientation
+
+    return _run(DominantOrientation(bank.build()), inputs, output, files, batch, oriented=True)
+
+
+@app.command(sort_key=4)
 def motion(
     inputs: Inputs,
     /,
@@ -235,7 +256,7 @@ def motion(
     return _run(BankResponses(bank, energy=True), inputs, output, files, batch, oriented=True)
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def center_surround(
     inputs: Inputs,
     /,
@@ -262,7 +283,7 @@ def center_surround(
     return _run(BankResponses(bank), inputs, output, files, batch, oriented=False)
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=6)
 def normalize(
     inputs: Inputs,
     /,
@@ -288,13 +309,13 @@ def normalize(
     return _run(ContrastGain(sigma, semisaturation), inputs, output, files, batch, oriented=False)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=7)
 def custom(
     inputs: Inputs,
     /,
     *,
     output: Output,
-    kernels: Path,
+    kernels: Annotated[str, Parameter(allow_leading_hyphen=True)],
     energy: Flag = False,
     files: FileOptions = FILES,
     batch: BatchOptions = BATCH,
@@ -304,15 +325,19 @@ def custom(
     Parameters
     ----------
     kernels
-        A saved bank, MRF, dictionary or patch model (.npz), or real or complex kernels of shape
-        (h, w) or (n, h, w) in a .npy file.
+        A saved bank, MRF, dictionary or patch model (.npz); real or complex kernels of shape (h, w)
+        or (n, h, w) (.npy); a text or CSV file of rows; or the rows themselves, as in "1 0; 0 -1".
     energy
         Keep the magnitude of each response.
     """
     from convcode.batch.filter_models import BankResponses
-    from convcode.files.responses import read_bank
+    from convcode.files.kernels import parse_bank, read_bank
 
-    model = BankResponses(read_bank(kernels), energy=energy)
+    is_typed = re.match(r"[][\s]*[-+−–]?[\d./]+[\s,;]", kernels) and not os.path.exists(kernels)  # noqa: PTH110
+    bank = parse_bank(kernels) if is_typed else read_bank(kernels)
+    sizes = dict.fromkeys("×".join(map(str, kernel.shape)) for kernel in bank.kernels)
+    say(f"convolving with {count(len(bank), 'kernel')} of {', '.join(list(sizes)[:8])}")
+    model = BankResponses(bank, energy=energy)
     return _run(model, inputs, output, files, batch, oriented=True)
 
 
@@ -338,7 +363,7 @@ def _run(
         job = FeatureJob(model, **shared, **files.given("grid"))
     elif files.picture or suffix in (".png", ".jpg", ".jpeg"):
         files.refuse("pictures", "format", "pool", "step", "grid")
-        job = PictureJob(model, **shared, style=files.picture or "montage", scale=files.scale)
+        job = PictureJob(model, **shared, scale=files.scale)
     else:
         files.refuse("exact results", "grid", "scale")
         ending = f".{files.format or 'tif'}"

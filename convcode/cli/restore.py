@@ -1,6 +1,5 @@
 """``convcode denoise``, ``inpaint``, ``deblur`` and ``upscale``."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -132,21 +131,17 @@ def deblur(
     sigma
         The standard deviation of the noise, in the file's own units. By default it is measured.
     """
-    import numpy as np
-
     from convcode.batch import Deblur
     from convcode.core.checks import check_number
     from convcode.files.images_inputs import read_psf
+    from convcode.filters import gaussian_kernel
 
     if (psf is None) == (gaussian is None):
         raise ValueError("name the blur with either --psf FILE or --gaussian PIXELS")
     if psf is not None:
         kernel = read_psf(psf)
     else:
-        width = check_number("gaussian", gaussian, above=0, at_most=100)
-        reach = math.ceil(4 * width)
-        profile = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-        kernel = np.outer(profile, profile) / profile.sum() ** 2
+        kernel = gaussian_kernel(check_number("gaussian", gaussian, above=0, at_most=100))
     return run_job(Deblur(psf=kernel, sigma=sigma, **options.for_job()), inputs, output, batch)
 
 

@@ -3,11 +3,11 @@ from .find import find_files as find_files
 from .images import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from .images import read_image as read_image
 from .images import read_images as read_images
-from .images import read_shapes as read_shapes
 from .images import write_images as write_images
 from .images_folder import ImageFolder as ImageFolder
 from .images_types import MAX_PIXELS as MAX_PIXELS
 from .images_types import Image as Image
+from .kernels import read_bank as read_bank
 from .models import load as load
 from .models import save as save
 from .sounds import SOUND_SUFFIXES as SOUND_SUFFIXES

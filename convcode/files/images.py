@@ -94,11 +94,6 @@ def read_headers(path: PathLike, *, max_pixels: float = MAX_PIXELS) -> list[Head
         return headers
 
 
-def read_shapes(path: PathLike, *, max_pixels: float = MAX_PIXELS) -> list[tuple[int, ...]]:
-    """Return the shape of each image's pixels, without decoding them."""
-    return [header.shape for header in read_headers(path, max_pixels=max_pixels)]
-
-
 @contextmanager
 def _opened(path: Path, max_pixels: float) -> Iterator[list[Stored]]:
     check_number("max_pixels", max_pixels, at_least=1)

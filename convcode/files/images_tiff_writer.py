@@ -12,9 +12,8 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffWriter
 from convcode.files import images_exif
 from convcode.files.images_tiff import inverted
 from convcode.files.images_types import Image
-from convcode.files.writing import open_checked
+from convcode.files.writing import CLASSIC_TIFF_BYTES, open_checked
 
-_CLASSIC_BYTES = 2**32 - 2**25
 _XMP = 700
 
 
@@ -25,7 +24,7 @@ def write(path: Path, images: Sequence[Image]) -> None:
     if flavor == "imagej" and (len(images) > 1 or first.pixels.dtype.char not in "BHhf"):
         flavor = "plain"
     size = sum(i.pixels.nbytes + (0 if i.alpha is None else i.alpha.nbytes) for i in images)
-    big = size > _CLASSIC_BYTES and flavor != "imagej"
+    big = size > CLASSIC_TIFF_BYTES and flavor != "imagej"
     camera = {} if big else images_exif.subdirectories(images_exif.parse(first.metadata.exif))
     with (
         open_checked(path) as file,

@@ -1,4 +1,4 @@
-"""Filter responses as float32 TIFF or ``.npy``, written a band at a time, and kernel files."""
+"""Filter responses as float32 TIFF or ``.npy``, written a band at a time."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,12 +9,9 @@ import numpy as np
 
 from convcode.core.checks import check_choice
 from convcode.core.types import Array
-from convcode.files.find import PathLike, UnreadableFile
-from convcode.files.models import load
-from convcode.filters.bank import FilterBank
+from convcode.files.writing import CLASSIC_TIFF_BYTES
 
 RESPONSE_SUFFIXES = (".tif", ".tiff", ".npy")
-_CLASSIC_BYTES = 2**32 - 2**28
 
 
 class Bands(NamedTuple):
@@ -58,7 +55,7 @@ def _start_tiff(path: Path, series: Sequence[Bands]) -> list[int]:
     offsets = []
     with (
         path.open("wb") as file,
-        TiffWriter(file, bigtiff=size > _CLASSIC_BYTES, byteorder="<") as tiff,
+        TiffWriter(file, bigtiff=size > CLASSIC_TIFF_BYTES, byteorder="<") as tiff,
     ):
         for bands in series:
             place = tiff.write(
@@ -74,22 +71,3 @@ def _start_tiff(path: Path, series: Sequence[Bands]) -> list[int]:
             assert place is not None
             offsets.append(place[0])
     return offsets
-
-
-def read_bank(path: PathLike) -> FilterBank:
-    """Read kernels for images: a saved model, or a ``.npy`` of shape (h, w) or (n, h, w)."""
-    if not Path(path).is_file():
-        raise UnreadableFile(path, "no such file")
-    if Path(path).suffix.lower() == ".npz":
-        model = load(path)
-        if not isinstance(model, FilterBank) and not hasattr(model, "to_filter_bank"):
-            raise UnreadableFile(path, f"holds a {type(model).__name__}, which is no filter bank")
-        return model if isinstance(model, FilterBank) else model.to_filter_bank()
-    try:
-        array = np.lib.format.open_memmap(path, "r")
-    except ValueError as error:
-        cause = "is neither a saved model (.npz) nor an array of kernels from numpy.save (.npy)"
-        raise UnreadableFile(path, cause) from error
-    if array.ndim not in (2, 3):
-        raise UnreadableFile(path, f"has shape {array.shape}; save shape (h, w) or (n, h, w)")
-    return FilterBank(array if array.ndim == 3 else [array])

@@ -1,7 +1,10 @@
-"""Opening a file for writers that would not notice a full disk."""
+"""What writers share."""
 
 import io
 from pathlib import Path
+
+CLASSIC_TIFF_BYTES = 2**32 - 2**28
+"""More samples than this, with their tags, may pass 4 GiB and so need BigTIFF."""
 
 
 class _WithoutDescriptor(io.BufferedWriter):

@@ -66,15 +66,21 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_outputs(cluster, tmp_path
     assert contents(tmp_path / "far") == contents(tmp_path / "near")
 
 
-def test_the_command_line_takes_a_scheduler(cluster, cli, tmp_path):
-    pixels = np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8)
-    write_images(tmp_path / "a.png", Image(pixels, color=True))
-    for name, where in (("far.npy", ["--scheduler", cluster[0]]), ("near.npy", [])):
-        assert (
-            cli("filter", "whiten", tmp_path / "a.png", "-o", tmp_path / name, *where).status == 0
-        )
-    far, near = np.load(tmp_path / "far.npy"), np.load(tmp_path / "near.npy")
-    np.testing.assert_allclose(far, near, atol=1e-4 * near.std())
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [("whiten", "out"), ("energy --grid 2", "table.csv"), ("orientation --picture", "out")],
+)
+def test_filtering_on_a_cluster_gives_the_local_bytes(cluster, cli, tmp_path, command, output):
+    for index in range(3):
+        pixels = np.random.default_rng(index).integers(0, 256, (40, 50 + index, 3), np.uint8)
+        write_images(tmp_path / "in" / f"{index}.png", Image(pixels, color=True))
+    results = []
+    for name, where in (("far", ["--scheduler", cluster[0]]), ("near", ["--workers", 1])):
+        target = tmp_path / name / output
+        assert cli("filter", *command.split(), tmp_path / "in", "-o", target, *where).status == 0
+        files = sorted(target.glob("?.*")) or [target]
+        results.append([file.read_bytes() for file in files])
+    assert results[0] == results[1]
 
 
 def test_a_missing_scheduler_is_named(tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from convcode import filters
 from convcode.batch import (
     BankResponses,
     ContrastGain,
+    DominantOrientation,
     FeatureJob,
     FilterJob,
     PictureJob,
@@ -120,7 +121,7 @@ def test_pictures_share_the_scale_of_the_sample(run, tmp_path):
     stripes = np.tile(np.cos(2 * np.pi * np.arange(64) / 8), (64, 1))
     np.save(tmp_path / "strong.npy", stripes)
     sample = [tmp_path / "strong.npy", tmp_path / "missing.png"]
-    job = PictureJob(ENERGY, style="orientation").calibrated(sample)
+    job = PictureJob(DominantOrientation(BANK)).calibrated(sample)
     strong, weak = (run(job, stripes * gain, ".png")[32, 32] for gain in (1, 0.25))
     assert strong[0] > 170
     assert strong[1:].max() < 5

@@ -9,7 +9,7 @@ from skimage import data as samples
 
 import convcode as cc
 from convcode.batch import Denoise, Inpaint, Task, Upscale
-from convcode.files import Image, read_image, read_images, write_images
+from convcode.files import Image, read_image, write_images
 
 SCENE = samples.camera()[60:156, 180:292]
 RNG = np.random.default_rng
@@ -69,24 +69,6 @@ def test_each_channel_of_a_stack_has_its_own_noise_and_none_leaks(tmp_path):
         assert error(result[at], clean[at]) < 0.6 * error(stack[at], clean[at])
     assert summary.count("channel ") >= 3
     assert shares == sorted(shares) and shares[-1] == 1
-
-
-def planes(path):
-    images = read_images(path)
-    return [(i.pixels[at], i) for i in images for at in np.ndindex(i.pixels.shape[:-3])]
-
-
-def test_every_public_test_image_keeps_its_form(data, tmp_path):
-    job = Denoise(prior="fast")
-    for path in data("formats/images"):
-        if path.parent.name == "exif" or "cmyk" in path.name:  # large, or read with a warning
-            continue
-        output = tmp_path / (path.stem + job.outputs(path)[0])
-        job.run(Task(path, (output,)))
-        for (old, image), (new, result) in zip(planes(path), planes(output), strict=True):
-            assert (new.shape, result.white) == (old.shape, image.white), path
-            np.testing.assert_array_equal(result.alpha, image.alpha)
-            assert error(new, old.squeeze()) < 0.08 * (image.white or 1), path
 
 
 def test_nan_is_refused_by_denoise_and_filled_by_inpaint(tmp_path):

@@ -1,6 +1,8 @@
 """``convcode filter`` and ``convcode learn whitening``."""
 
 import csv
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -31,6 +33,11 @@ def photos(tmp_path):
         ("center-surround --sigma 2", lambda: filters.center_surround(RGB, 2)),
         ("normalize --channels luminance", lambda: filters.normalize_contrast(GREY)),
         ("energy --pool 8", lambda: cc.gabor_bank().complex_cells(GREY, pool=8)),
+        ("orientation --step 3", lambda: np.array(filters.dominant_orientation(GREY))[:, ::3, ::3]),
+        (
+            "custom --kernels -1,0;0,1/2",
+            lambda: cc.FilterBank([[[-1, 0], [0, 0.5]]]).apply(GREY)[0],
+        ),
         (
             "energy --log-gabor --frequencies 1/4,0.1 --n-orientations 3",
             lambda: filters.log_gabor_bank([0.25, 0.1], 3).complex_cells(GREY),
@@ -60,6 +67,15 @@ def test_one_table_for_a_folder(cli, photos, tmp_path):
     assert [float(row["f0.125_o30"]) for row in rows] == pytest.approx([expected] * 2, rel=1e-4)
 
 
+def test_a_run_too_large_for_the_disk_stops_at_its_start(cli, photos, tmp_path, monkeypatch):
+    needed = 2 * 24 * GREY.nbytes
+    for free, status in ((needed - 1, 1), (needed, 0)):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
+        result = cli("filter", "energy", photos, "-o", tmp_path / "out", "--workers", 1)
+        assert (result.status, "the outputs need about" in result.err) == (status, bool(status))
+        assert len(list(tmp_path.rglob("*.tif"))) == 2 - 2 * status
+
+
 def test_learn_apply_and_undo_whitening(cli, photos, tmp_path):
     model, white, back = tmp_path / "model.npz", tmp_path / "white.tif", tmp_path / "back.npy"
     assert cli("learn", "whitening", photos, "-o", model, "--log", "--size", 9).status == 0
@@ -86,8 +102,9 @@ def test_learning_asks_which_kind_of_file(cli, photos, tmp_path):
         ("energy --sigma 2", "--normalize"),
         ("energy --grid 2", "--grid does not apply"),
         ("energy --pool 0", "pool is 0"),
-        ("gabor --picture montage --pool 2", "--pool does not apply"),
-        ("whiten --picture orientation", "Gabor bank"),
+        ("gabor --picture --pool 2", "--pool does not apply"),
+        ("orientation --pool 2", "angles cannot be averaged"),
+        ("custom --kernels 1,2;3", "length 1 below one of 2"),
         ("normalize --sigma -1", "sigma is -1"),
     ],
 )

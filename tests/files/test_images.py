@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import imagecodecs
 import numpy as np
-import OpenImageIO as oiio
 import PIL.Image
 import pytest
 import tifffile
@@ -21,10 +20,10 @@ from convcode.files import (
     UnreadableFile,
     read_image,
     read_images,
-    read_shapes,
     write_images,
 )
-from convcode.files.images import LOSSLESS_SUFFIX, OUTPUT_SUFFIXES
+from convcode.files.images import LOSSLESS_SUFFIX, OUTPUT_SUFFIXES, read_headers
+from tests.files.readers import independent_pages, rgba
 
 
 def noise(shape, dtype=np.uint8):
@@ -39,41 +38,12 @@ def copy(source, target):
     return target
 
 
-def independent_pages(path):
-    """Decode with another library than convcode's, as RGBA in 0..1."""
-    pages = []
-    if path.suffix in (".tif", ".tiff"):
-        if "64b" in path.name:  # OpenImageIO misreads it, and its one strip is plain
-            with tifffile.TiffFile(path) as file:
-                offset = file.pages[0].dataoffsets[0]
-            return [rgba(np.fromfile(path, "<f8", 256, offset=offset).reshape(1, 256, 1))]
-        config = oiio.ImageSpec()
-        config["oiio:UnassociatedAlpha"] = 1
-        file = oiio.ImageInput.open(str(path), config)
-        while file.seek_subimage(len(pages), 0):
-            pages.append(rgba(file.read_image("float")))
-        file.close()
-        return pages
-    if path.parent.name == "pngsuite":
-        return [rgba(np.atleast_3d(imagecodecs.png_decode(path.read_bytes())))]
-    with PIL.Image.open(path) as picture:
-        if picture.mode.startswith("I"):
-            return [rgba(np.atleast_3d(picture).astype(np.uint16))]
-        return [rgba(np.asarray(ImageOps.exif_transpose(picture).convert("RGBA")))]
-
-
-def rgba(samples, white=None):
-    values = samples / (white or (1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max))
-    alpha = values[..., -1:] if values.shape[-1] in (2, 4) else np.ones_like(values[..., :1])
-    return np.dstack([values[..., [0, 1, 2] if values.shape[-1] > 2 else [0, 0, 0]], alpha])
-
-
 def test_public_test_sets_are_read_right_and_survive_writing(data, tmp_path):
     for path in data("formats/images"):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "CMYK was converted")
             images = read_images(path)
-        assert read_shapes(path) == [image.pixels.shape for image in images], path
+        assert [h.shape for h in read_headers(path)] == [i.pixels.shape for i in images], path
         output = tmp_path / path.parent.name / (path.stem + LOSSLESS_SUFFIX[path.suffix])
         write_images(output, images)
         ours = [
