@@ -13,8 +13,6 @@ from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.source import Signal, Source, check_signal
 from convcode.sparse.spectra import Background
 
-POOL_SIZE = 64
-"""The clips that are held in memory."""
 CLIP_SAMPLES = 2**18
 """The most samples in a clip, unless its kernels need more."""
 
@@ -65,6 +63,8 @@ class Excerpts:
         Of the kind that will code the excerpts.
     shape : tuple of int
         Of an excerpt. Smaller signals give smaller ones.
+    pool_size : int
+        The clips that are held in memory.
     seed : int
     channel_axis : int, optional
     """
@@ -74,13 +74,14 @@ class Excerpts:
         signals: Sequence[Signal],
         kernels: Dictionary,
         shape: tuple[int, ...],
+        pool_size: int,
         seed: int,
         channel_axis: int | None = None,
     ) -> None:
         self._signals, self._kernels, self._shape = signals, kernels, shape
-        self._seed, self._channel_axis = seed, channel_axis
+        self._pool_size, self._seed, self._channel_axis = pool_size, seed, channel_axis
         self._order = np.random.default_rng([seed, 0]).permutation(len(signals))
-        self._drawn = lru_cache(maxsize=POOL_SIZE + 1)(self._draw)
+        self._drawn = lru_cache(maxsize=pool_size + 1)(self._draw)
         self._small: dict[int, Clip] = {}
 
     def _draw(self, turn: int) -> Clip:
@@ -97,15 +98,15 @@ class Excerpts:
         first, *rest = _random_region(shape, sizes, np.random.default_rng([self._seed, 1, turn]))
         samples = signal[first][:, *rest]
         clip = Clip(samples, self._kernels)
-        if samples.shape == signal.shape and len(self._order) <= POOL_SIZE:
+        if samples.shape == signal.shape and len(self._order) <= self._pool_size:
             self._small[index] = clip
         return clip
 
     def batch(self, step: int, size: int, rng: np.random.Generator) -> Batch:
         """Return `size` excerpts, from as many different clips as there are."""
-        span = min(POOL_SIZE, 4 * len(self._order))
+        span = min(self._pool_size, 4 * len(self._order))
         # A few long signals need new clips less often than a folder of many does.
-        newest = step * min(len(self._order), POOL_SIZE) // POOL_SIZE
+        newest = step * min(len(self._order), self._pool_size) // self._pool_size
         turns = newest + np.resize(rng.permutation(span), size)
         clips = [self._drawn(turn) for turn in turns.tolist()]
         channels = [int(rng.integers(len(clip.planes))) for clip in clips]

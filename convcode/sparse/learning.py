@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,48 +10,16 @@ import numpy as np
 from convcode.core.checkpoint import Checkpoint, fingerprint
 from convcode.core.checks import check_choice, check_integer, check_number, check_shape
 from convcode.core.threads import resolve_workers, serial_blas
-from convcode.core.types import Array, Progress, RandomState
+from convcode.core.types import Progress, RandomState
 from convcode.sparse.auditory import MAX_KERNELS, gammatones
 from convcode.sparse.dictionary import Dictionary
-from convcode.sparse.excerpts import Batch, Excerpts
-from convcode.sparse.grid import Events
-from convcode.sparse.learner import P, Learner, Plan
+from convcode.sparse.excerpts import Excerpts
+from convcode.sparse.learner import Learner, Plan
 from convcode.sparse.matching import check_rules
-from convcode.sparse.pursuit import Pursuit
+from convcode.sparse.matching_learning import MatchingMethod
 from convcode.sparse.source import Signal, Source, Stored, check_signal, rate_of
-from convcode.sparse.stopping import Goal, pursue
 
 Start: TypeAlias = Literal["data", "noise", "gammatones"]
-
-_DENSEST = 1 / 8
-"""Spikes per sample. Kernels that need more, as noise does at first, learn as well from these."""
-
-
-@dataclass(frozen=True)
-class _Matching:
-    """Codes a batch by a quick form of matching pursuit."""
-
-    snr_db: float
-    above_background: float
-    nonnegative: bool
-
-    def __call__(self, batch: Batch, kernels: Dictionary) -> tuple[Events, Array]:
-        levels = [
-            clip.background.levels(kernels)[:, channel]
-            for clip, channel in zip(batch.clips, batch.channels, strict=True)
-        ]
-        pursuit = Pursuit(
-            batch.planes,
-            kernels,
-            refine=True,
-            nonnegative=self.nonnegative,
-            floors=self.above_background * np.column_stack(levels),
-        )
-        energy = pursuit.energy * 10 ** (-np.random.uniform(P["lo"], self.snr_db) / 10)
-        pursue(
-            pursuit, Goal(energy=energy, count=int(_DENSEST * batch.planes.size) + 1), hasty=True
-        )
-        return pursuit.events(), pursuit.residual
 
 
 def learn_dictionary(
@@ -137,7 +105,7 @@ def learn_dictionary(
         raise ValueError(f"signals is {signals!r}; pass a list of one or more signals")
     check_choice("method", method, ["matching_pursuit"])
     check_rules(snr_db, None, None, above_background)
-    coder = _Matching(snr_db, above_background, nonnegative)
+    coder = MatchingMethod(snr_db, above_background, nonnegative)
     n_steps, workers = check_integer("n_steps", n_steps), resolve_workers(workers)
     shape = check_shape("kernel_shape", kernel_shape)
     rate = rate_of(signals[0], sample_rate)
@@ -165,7 +133,8 @@ def learn_dictionary(
     saved = Checkpoint(checkpoint, settings)
     state = saved.load()
     seed = seed if state is None else state["seed"]
-    excerpts = Excerpts(signals, kernels, plan.excerpt_shape(), seed, channel_axis)
+    excerpt = plan.excerpt_shape(coder.excerpt_samples)
+    excerpts = Excerpts(signals, kernels, excerpt, coder.pool_size, seed, channel_axis)
     learner = Learner(kernels, plan, coder, excerpts, seed, workers)
     with serial_blas():
         if state is None:

@@ -1,6 +1,7 @@
 """How learning changes a kernel: its gradient, its length, and a fresh start."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from convcode.core.types import Array
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.grid import Events
 
-P = dict(w=0.3, faint=0.01, margin=0.15)
+_FAINT = 0.01
+"""A kernel's end is cut off where its power is this share of the mean."""
 _SHORTEST = 8
 _TWINS = 0.95
 """Two kernels that correlate this well at some shift do the work of one."""
@@ -24,6 +26,8 @@ class Evidence(NamedTuple):
     """``Σ_i a_i · residual under spike i``, in the kernel's shape with a last axis of channels."""
     energies: Array
     """``Σ_i a_i²``, which is the curvature along that gradient."""
+    counts: Array
+    """Of spikes."""
 
 
 def evidence(kernels: Dictionary, events: Events, residual: Array) -> Evidence:
@@ -36,49 +40,42 @@ def evidence(kernels: Dictionary, events: Events, residual: Array) -> Evidence:
         windows = sliding_window_view(padded, plane.shape, axis=tuple(range(1, padded.ndim)))
         under = windows[own.channel, *(own.position + margins).T, 0]
         gradients.append(np.tensordot(own.amplitude, under, 1))
-    return Evidence(gradients, np.bincount(events.kernel, events.amplitude**2, len(kernels)))
+    energies = np.bincount(events.kernel, events.amplitude**2, len(kernels))
+    return Evidence(gradients, energies, np.bincount(events.kernel, minlength=len(kernels)))
 
 
-def focused(gradient: Array, plane: Array) -> Array:
-    """Return the part of a gradient that lies near its kernel, in time and in frequency."""
-    size = 2 << len(plane).bit_length()
-    spectrum = np.fft.rfft(plane, size, axis=0)
-    envelope = _spread(np.abs(np.fft.ifft(spectrum, size, axis=0)) ** 2)[: len(plane)]
-    band = _spread(np.abs(np.fft.fft(plane, size, axis=0)) ** 2)[: size // 2 + 1] ** 2
-    near = np.fft.irfft(band * np.fft.rfft(envelope * gradient, size, axis=0), size, axis=0)
-    near = envelope * near[: len(plane)]
-    return near - np.vdot(near, plane) * plane
+def pooled(parts: Sequence[Evidence]) -> Evidence:
+    """Return the evidence of several batches together."""
+    gradients, energies, counts = zip(*parts, strict=True)
+    summed = [np.sum(each, axis=0) for each in zip(*gradients, strict=True)]
+    return Evidence(summed, np.sum(energies, axis=0), np.sum(counts, axis=0))
 
 
-def _spread(power: Array) -> Array:
-    power = power.sum(axis=1)
-    width = power.sum() ** 2 / (power @ power) * P["w"]
-    blur = np.exp(-2 * (np.pi * width * np.fft.rfftfreq(len(power))) ** 2)
-    smooth = np.fft.irfft(np.fft.rfft(power) * blur).clip(0)
-    return (smooth / smooth.max())[:, np.newaxis] ** 0.25
-
-
-def resized(plane: Array, longest: int) -> tuple[slice, tuple[int, int]]:
-    """Return the part of a kernel of one axis to keep, and the zeros to add for it to grow into."""
+def resized(plane: Array, longest: int, room: float = 0.15) -> Array:
+    """Trim a kernel of one axis, and give each end `room` times its length to grow into."""
     power = (plane**2).sum(axis=1) / (plane**2).sum()
     # The stretch kept is the one whose energy most exceeds a price per sample.
-    worth = np.cumsum(np.r_[0, power - P["faint"] / len(power)])
+    worth = np.cumsum(np.r_[0, power - _FAINT / len(power)])
     stop = int(np.argmax(worth - np.minimum.accumulate(worth)))
     start = int(np.argmin(worth[: stop + 1]))
     if stop - start > longest:
         start = int(np.argmax(worth[longest:] - worth[:-longest]))
         stop = start + longest
     length = stop - start
-    spare = 2 * max(round(P["margin"] * length), 2)
-    spare = min(max(spare, min(_SHORTEST, len(plane)) - length), longest - length)
-    return slice(start, stop), (spare // 2, spare - spare // 2)
+    spare = max(2 * math.ceil(room * length), min(_SHORTEST, len(plane)) - length)
+    spare = min(spare, longest - length)
+    return np.pad(plane[start:stop], [(spare // 2, spare - spare // 2), (0, 0)])
 
 
-def twins(kernels: Dictionary, energies: Array) -> Array:
-    """Tell which kernels repeat one that is used more."""
+def twins(kernels: Dictionary, energies: Array, signed: bool) -> Array:
+    """Tell which kernels repeat one that is used more. If `signed`, a negative is no repeat."""
     table = kernels.overlaps(_TWINS)
     owner = np.repeat(np.arange(len(kernels)), np.diff(table.first))
-    return np.isin(np.arange(len(kernels)), owner[energies[owner] < energies[table.target]])
+    repeats = energies[owner] < energies[table.target]
+    if signed:
+        runs = zip(table.start, table.length, strict=True)
+        repeats &= [table.values[start : start + n].max() > _TWINS for start, n in runs]
+    return np.isin(np.arange(len(kernels)), owner[repeats])
 
 
 def piece(planes: Array, guide: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
