@@ -15,6 +15,8 @@ _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
 }
+_KEPT = "compiling inner loops, which later runs reuse"
+_NOT_KEPT = "compiling inner loops; to do this only once, set NUMBA_CACHE_DIR to a writable folder"
 
 
 def compiled(function: F) -> F:
@@ -29,8 +31,10 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     """Say why the user is waiting. Loading cached machine code raises no such event."""
 
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("convcode."):
-            logging.getLogger("convcode").info("compiling inner loops, which later runs reuse")
+        loop = started.data["dispatcher"]
+        if loop.py_func.__module__.startswith("convcode."):
+            kept = loop.stats.cache_path is not None
+            logging.getLogger("convcode").info(_KEPT if kept else _NOT_KEPT)
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -9,13 +9,17 @@ from typing import Protocol, Self
 import numpy as np
 
 from convcode.core.atomic import atomic_path
-from convcode.core.types import State
+from convcode.core.types import Array, State
 
 FORMAT_VERSION = 1
 MAX_BYTES = 8 * 2**30
 """The largest unpacked size of a file that is opened."""
 
 _HEADER = "convcode"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, MemoryError),
+    *(OverflowError, RuntimeError, TypeError, ValueError),
+)
 
 
 class Savable(Protocol):
@@ -38,32 +42,34 @@ def write_state(path: str | os.PathLike[str], kind: str, state: State) -> None:
 
 
 def read_state(path: str | os.PathLike[str]) -> tuple[str, State]:
-    """Return the kind and the state that `write_state` wrote."""
+    """Return the kind and the state that `write_state` wrote.
+
+    The size and the version are judged before any array is unpacked.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
             if size > MAX_BYTES:
                 raise ValueError(f"it unpacks to {size:,} bytes, and the limit is {MAX_BYTES:,}")
-            if f"{_HEADER}.npy" not in archive.namelist():
+            names = {name.removesuffix(".npy"): name for name in archive.namelist()}
+            if _HEADER not in names:
                 raise ValueError("it has no convcode header")
-            state: State = {}
-            for name in archive.namelist():
-                with archive.open(name) as member:
-                    state[name.removesuffix(".npy")] = np.lib.format.read_array(member)
-        header = json.loads(str(state.pop(_HEADER)))
-        if header["version"] > FORMAT_VERSION:
-            raise ValueError(
-                f"it has format version {header['version']}, and this convcode reads up to "
-                f"{FORMAT_VERSION}; upgrade convcode"
-            )
-        return header["kind"], state | header["values"]
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        KeyError,
-        MemoryError,
-        TypeError,
-        ValueError,
-    ) as error:
+            header = json.loads(str(_read_array(archive, names.pop(_HEADER))))
+            if header["version"] > FORMAT_VERSION:
+                raise ValueError(
+                    f"it has format version {header['version']}, and this convcode reads up to "
+                    f"{FORMAT_VERSION}; upgrade convcode"
+                )
+            arrays = {key: _read_array(archive, name) for key, name in names.items()}
+        return header["kind"], arrays | header["values"]
+    except _DAMAGE as error:
         raise ValueError(f"cannot open {path} as a convcode model or code: {error}") from error
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        array: Array = np.lib.format.read_array(member, allow_pickle=False)
+    # Items of no bytes let a tiny entry declare any shape.
+    if array.dtype.kind not in "biufcU" or not array.itemsize:
+        raise ValueError(f"its entry {name} holds {array.dtype}")
+    return array

@@ -65,7 +65,7 @@ def load(path: PathLike) -> Any:
     """
     try:
         kind, state = read_state(path)
-    except (OSError, RuntimeError, ValueError) as error:  # zipfile meets damage with any of them
+    except (OSError, ValueError) as error:  # zipfile meets some damage with an OSError
         if isinstance(error, OSError) and error.filename:
             raise
         cause = f"not a readable convcode model or code: {error.__cause__ or error}"

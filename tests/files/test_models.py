@@ -75,6 +75,8 @@ def test_a_newer_or_larger_file_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(saved, "FORMAT_VERSION", saved.FORMAT_VERSION + 1)
         cc.save(tmp_path / "new.npz", cc.load(BANK))
+    with zipfile.ZipFile(tmp_path / "new.npz", "a") as archive:
+        archive.writestr("kernels.new", b"in an encoding of the future")
     with pytest.raises(UnreadableFile, match="upgrade convcode"):
         cc.load(tmp_path / "new.npz")
     with zipfile.ZipFile(tmp_path / "big.npz", "w") as archive:
@@ -82,6 +84,24 @@ def test_a_newer_or_larger_file_is_refused(tmp_path, monkeypatch):
         archive.infolist()[0].file_size = saved.MAX_BYTES + 1
     with pytest.raises(UnreadableFile, match="the limit is"):
         cc.load(tmp_path / "big.npz")
+
+
+@pytest.mark.parametrize(("dtype", "length"), [("<f8", 10**13), ("<f8", 2**70), ("<U0", 10**13)])
+def test_an_entry_that_declares_more_than_it_holds_is_refused(tmp_path, dtype, length):
+    with np.load(BANK) as arrays:
+        np.savez(tmp_path / "a.npz", **{k: v for k, v in arrays.items() if k != "kernel_0"})
+    with zipfile.ZipFile(tmp_path / "a.npz", "a") as file, file.open("kernel_0.npy", "w") as entry:
+        header = {"descr": dtype, "fortran_order": False, "shape": (length,)}
+        np.lib.format.write_array_header_1_0(entry, header)
+    with pytest.raises(UnreadableFile, match="not a readable convcode model"):
+        cc.load(tmp_path / "a.npz")
+
+
+def test_a_code_that_declares_a_huge_signal_is_refused(tmp_path):
+    kind, state = saved.read_state(FOLDER / "sparse_code-v1.npz")
+    saved.write_state(tmp_path / "a.npz", kind, state | {"shape": [10**13]})
+    with pytest.raises(UnreadableFile, match="at most"):
+        cc.load(tmp_path / "a.npz")
 
 
 def test_only_models_are_saved(tmp_path):
