@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint install bench-install
+.PHONY: demo test lint docs install bench-install
 
 demo: $(VENV)/installed-base
 	$(BIN)/convcode demo
@@ -16,6 +16,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/installed-base
+	$(BIN)/python -m docs.make_api
 
 install: $(VENV)/installed-base
 
