@@ -28,7 +28,7 @@ def variance_curve(
     for index in range(_N_BINS):
         inside = np.flatnonzero(bins == index)
         if len(inside) >= _LEAST_BLOCKS:
-            quiet = inside[quietest(powers[inside, None], guides, 0.2)]
+            quiet = inside[quietest(powers[inside, None], guides, 0.2 if white else 0.4)]
             found.append((np.median(means[quiet]), typical_power(powers[quiet], bands), len(quiet)))
     levels = span[0] + (span[1] - span[0]) * np.linspace(0, 1, _N_LEVELS) ** 2
     even = np.full(_N_LEVELS, typical_power(powers[quietest(powers[:, None], guides, 0.2)], bands))

@@ -49,8 +49,8 @@ class Blur:
 
     def __init__(self, observed: Array, psf: Array) -> None:
         self.observed = observed
-        # With an odd size, the centre that SciPy's "same" mode takes is the middle tap.
-        psf = np.pad(psf, [(1 - n % 2, 0) for n in psf.shape])
+        # An odd size makes the centre, tap n // 2, the middle one.
+        psf = np.pad(psf, [(0, 1 - n % 2) for n in psf.shape])
         self._margins = [(n // 2, n // 2) for n in psf.shape]
         self._forward, self._backward = FFTConvolver([psf]), FFTConvolver([psf[::-1, ::-1]])
         # The cosine transform diagonalises AᵀA if the PSF is symmetric, and nearly so if not.

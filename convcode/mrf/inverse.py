@@ -42,9 +42,9 @@ class _Schedule(NamedTuple):
     momentum: float
 
 
-_INPAINTING = _Schedule(0.6, 0.1, 12, 0.3, 0.5)
-_DEBLURRING = _Schedule(0.6, 0.15, 8, 0.3, 0.5)
-_UPSCALING = _Schedule(0.5, 0.15, 8, 0.3, 0.5)
+_INPAINTING = _Schedule(0.4, 0.02, 12, 0.03, 0.5)
+_DEBLURRING = _Schedule(1.5, 0.03, 8, 0.2, 0.5)
+_UPSCALING = _Schedule(0.5, 0.015, 8, 0.3, 0.6)
 _FINAL_STEPS = 2
 """With the default prior, the steps that use it. The fast one serves for those before."""
 
@@ -63,9 +63,8 @@ class _Solver:
     ) -> None:
         self.denoiser = Denoiser(resolve_prior(prior, rgb), rgb)
         early = Denoiser(resolve_prior("fast", rgb), rgb) if prior == "default" else self.denoiser
-        self._denoisers = [early] * (schedule.n_steps - _FINAL_STEPS) + [
-            self.denoiser
-        ] * _FINAL_STEPS
+        n_early = schedule.n_steps - _FINAL_STEPS
+        self._denoisers = [early] * n_early + [self.denoiser] * _FINAL_STEPS
         pieces = self.denoiser.tiles(pixels.shape, multiple=CELL)
         samples = [read(tile.core) for tile in pieces[:: -(-len(pieces) // _SAMPLED_TILES)]]
         values = np.concatenate([sample.reshape(-1, sample.shape[2]) for sample in samples])

@@ -131,7 +131,7 @@ def learn_mrf(
         if _or(remove_noise, not exact):
             noise = estimate_noise(image)
             if noise.sigma > _NEGLIGIBLE_NOISE * image.std():
-                image = denoise(image, noise=noise, workers=workers)
+                image = denoise(image, noise=noise, prior="fast", workers=workers)
         return logarithm(image) if log_intensity else image
 
     spread = (lambda image: contrast([image])) if exact else np.std

@@ -1,13 +1,8 @@
-"""Measuring an image's noise in its quietest blocks.
-
-Texture also fills quiet blocks, and is told from noise in two ways. Its strength varies from
-block to block, in all bands together. And its power keeps rising toward low frequencies, where
-that of noise levels off, because a camera only blurs noise that began white.
-"""
+"""Measuring an image's noise in small blocks: its dependence on brightness, then its spectrum."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,18 +14,51 @@ from convcode.mrf import blocks as block
 from convcode.mrf.blocks import Screen, band_powers, quietest, typical_power
 from convcode.mrf.brightness import variance_curve
 from convcode.mrf.noise import Noise, Response
+from convcode.mrf.noise_spectrum import FREQUENCIES, SIDES, noise_spectra
 from convcode.mrf.statistics import OPPONENT, check_mask
-
-FREQUENCIES = np.r_[block.FREQUENCIES[1] / 4, block.FREQUENCIES[1] / 2, block.FREQUENCIES[1:]]
 
 _N_BLOCKS = 8000
 _FLAT = 1.7
-"""A spectrum that falls by less than this from 0.34 cycles per pixel to its end is white."""
-_LEVELLING = (0.5, 0.75, 0.85)
-"""Each of the three lowest bands of noise rises by at most this power of the rise before it."""
+"""A spectrum that falls by less than this factor over an octave or more may be white."""
 _DEPTH = 1e-3
 """The least power in any band, relative to the greatest."""
-_SURELY_NOISE, _SURELY_TEXTURE = 0.55, 0.8
+_FAINT = 0.1
+"""Noise with less than this share of the quiet blocks' power counts as none."""
+
+
+class Survey(NamedTuple):
+    """The blocks of one channel, or of red, green and blue, that can show noise."""
+
+    blocks: Array
+    screen: Screen
+    responses: list[Response]
+    """Up to a common factor."""
+    maybe_white: bool
+
+    def powers(self, blocks: Array, like: Array | None = None) -> Array:
+        """Return band powers of brightness and of colour, with the noise evened out.
+
+        It is evened out for the brightness of the blocks `like`, by default the same ones.
+        """
+        like = blocks if like is None else like
+        gains = 1 / self.deviations(like) / np.sqrt(self.screen.kept_variance(like))
+        even = (blocks - blocks[..., :1, :1]) * gains[..., None, None]
+        powers = band_powers(_opponent(even))
+        return np.stack([powers[:, 0], powers[:, 1:].mean(1)], 1) if even.shape[1] > 1 else powers
+
+    def deviations(self, blocks: Array) -> Array:
+        """Return each block's and channel's noise level, up to the common factor."""
+        means = zip(blocks.mean(axis=(2, 3)).T, self.responses, strict=True)
+        return np.stack([np.interp(mean, r.levels, r.deviations) for mean, r in means], axis=1)
+
+    def white_level(self) -> tuple[float, float]:
+        """Return the stabilised noise's variance if it is white, and the power two octaves down."""
+        even = np.stack([r.stabilise(self.blocks[:, c]) for c, r in enumerate(self.responses)], 1)
+        kept = self.screen.kept_variance(self.blocks).mean(axis=1)[:, None, None]
+        powers = band_powers(_opponent(even)) / kept
+        high = typical_power(powers[quietest(powers, [0, 1, 2, 3], 0.2)], [4, 5])
+        low = typical_power(powers[quietest(powers, [0, 2, 3], 0.2)], [1])
+        return float(np.exp(np.log(high + 1e-30).mean())), float(low.max())
 
 
 def estimate_noise(
@@ -97,62 +125,49 @@ def measure(planes: Sequence[Array], masks: Sequence[Array | None], rgb: bool) -
 def _measure_group(planes: Sequence[Array], masks: Sequence[Array | None]) -> Noise:
     """Measure one channel, or red, green and blue together."""
     n_channels = planes[0].shape[2]
-    basis = OPPONENT if n_channels == 3 else np.eye(1)
     flat = np.ones((n_channels, len(FREQUENCIES)))
-    noise = Noise(0.0, n_channels == 3, (None,) * n_channels, FREQUENCIES, flat)
+    none = Noise(0.0, n_channels == 3, (None,) * n_channels, FREQUENCIES, flat)
+    found = survey(planes, masks)
+    if found is None:
+        return none
+    powers = [found.powers(found.blocks)]
+    for side in SIDES[-2::-1]:
+        larger = block.sample(planes, masks, side, _N_BLOCKS * block.SIDE**2 // side**2)
+        larger = larger[found.screen.sort(larger)[0]]
+        powers.insert(0, found.powers(larger) if len(larger) else 4 * powers[0])
+    spectra = noise_spectra(powers)[[0, 1, 1][:n_channels]]
+
+    variance, low = found.white_level() if found.maybe_white else (0.0, np.inf)
+    near_white = variance / _FLAT < spectra[:, 2:].min() < spectra[:, 1:].max() < _FLAT * variance
+    if near_white or low < np.sqrt(_FLAT) * variance:
+        spectra = flat
+    elif spectra[0, 3] > _FAINT * np.quantile(powers[-1][:, 0, 2], 0.25):
+        spectra = np.maximum(spectra, _DEPTH * spectra.max())
+        variance = _variance(spectra)
+        spectra /= variance
+    else:
+        return none
+    sigma = float(np.sqrt(variance * np.mean(found.deviations(found.blocks) ** 2)))
+    responses = [replace(r, deviations=np.sqrt(variance) * r.deviations) for r in found.responses]
+    return replace(none, sigma=sigma, responses=tuple(responses), spectra=spectra)
+
+
+def survey(planes: Sequence[Array], masks: Sequence[Array | None]) -> Survey | None:
+    """Sample blocks and measure how their noise follows brightness. None if they have none."""
     blocks = block.sample(planes, masks, block.SIDE, _N_BLOCKS)
     if len(blocks) == 0:
-        return noise
+        return None
     screen = Screen.of(blocks)
     usable, drawn = screen.sort(blocks)
     if usable.sum() <= drawn.sum():
-        return noise
+        return None
     blocks = blocks[usable]
     span = (min(float(p.min()) for p in planes), max(float(p.max()) for p in planes))
-    responses = _responses(blocks, screen, span)
-    if responses is None:
-        return noise
-
-    def powers_of(blocks: Array) -> Array:
-        even = np.stack([r.stabilise(blocks[:, c]) for c, r in enumerate(responses)], axis=1)
-        rotated = (basis @ even.reshape(*even.shape[:2], -1)).reshape(even.shape)
-        powers: Array = (
-            band_powers(rotated) / screen.kept_variance(blocks).mean(axis=1)[:, None, None]
-        )
-        return powers
-
-    fine = powers_of(blocks)
-    measured = [_floor(fine, band) for band in range(1, 6)]
-    for factor in (2, 4):
-        larger = block.sample(planes, masks, factor * block.SIDE, _N_BLOCKS // factor**2)
-        larger = larger[screen.sort(larger)[0]]
-        measured.insert(0, _floor(powers_of(larger), 1) if len(larger) else 4 * measured[0])
-    floors = np.maximum(np.array(measured).T, _DEPTH * 1e-3)
-    levels = typical_power(fine[quietest(fine, [0, 1, 2, 3], 0.2)], [4, 5])
-    spectra = np.array([_noise_spectrum(*pair) for pair in zip(floors, levels, strict=True)])
-    spectra = np.maximum(spectra, _DEPTH * spectra.max())
-    if np.ptp(np.log(spectra)) < np.log(1.25):
-        spectra = flat * np.exp(np.log(spectra).mean())
-
-    variance = _variance(spectra)
-    scale = _confidence(fine[:, :1], floors[0]) * np.sqrt(variance)
-    if not scale > 0:
-        return noise
-    spectra = spectra / variance if np.ptp(spectra) else flat
-    responses = [replace(r, deviations=scale * r.deviations) for r in responses]
-    means = blocks.mean(axis=(2, 3))
-    squares = [np.interp(means[:, c], r.levels, r.deviations) ** 2 for c, r in enumerate(responses)]
-    sigma = float(np.sqrt(np.mean(squares)))
-    return replace(noise, sigma=sigma, responses=tuple(responses), spectra=spectra)
-
-
-def _responses(blocks: Array, screen: Screen, span: tuple[float, float]) -> list[Response] | None:
-    """Return each channel's dependence on brightness, up to a common factor."""
     unit = span[1] - span[0]
     powers = band_powers(blocks / unit) / screen.kept_variance(blocks)[..., None]
     means = blocks.mean(axis=(2, 3)) / unit
-    top = typical_power(powers[quietest(powers, [0, 1, 2], 0.2)], [3]).sum()
-    white = top < _FLAT * typical_power(powers[quietest(powers, [0, 1, 2], 0.2)], [5]).sum()
+    quiet = powers[quietest(powers, [0, 1, 2], 0.2)]
+    white = typical_power(quiet, [3]).sum() < _FLAT * typical_power(quiet, [5]).sum()
     scaled = (span[0] / unit, span[1] / unit)
     if white:
         curves = [
@@ -163,7 +178,7 @@ def _responses(blocks: Array, screen: Screen, span: tuple[float, float]) -> list
     greatest = max(variances.max() for _, variances in curves)
     if not greatest > 0:
         return None
-    return [
+    responses = [
         Response(
             unit * levels,
             unit * np.sqrt(np.maximum(variances, 1e-6 * greatest)),
@@ -172,40 +187,14 @@ def _responses(blocks: Array, screen: Screen, span: tuple[float, float]) -> list
         )
         for levels, variances in curves
     ]
+    return Survey(blocks, screen, responses, bool(white))
 
 
-def _floor(powers: Array, band: int) -> Array:
-    """Return each channel's power in one band, in the blocks that are quietest in the others."""
-    guides = [other for other in range(powers.shape[2]) if other != band]
-    return typical_power(powers[quietest(powers, guides, SHARE)], [band])
-
-
-SHARE = 0.15
-
-
-def _noise_spectrum(floor: Array, level: float) -> Array:
-    """Return the part of a channel's measured `floor` that has the spectrum of noise."""
-    levels_off = floor[0] < 1.3 * floor[2] and floor[2] > 1.5 * level
-    if floor[4] < _FLAT * floor[6] and not levels_off:
-        return np.full(len(floor), level)
-    # Scenes have about five times the power an octave lower, and noise about the same.
-    scene = max(floor[0] - 1.25 * floor[1], 0) / 3.75 * 5.0 ** np.array([1, 0, -1])
-    spectrum = floor.copy()
-    for band in (2, 1, 0):
-        rise = max(spectrum[band + 1] / spectrum[band + 2], 1) ** _LEVELLING[band]
-        spectrum[band] = min(floor[band], max(spectrum[band + 1] * rise, floor[band] - scene[band]))
-    return spectrum
-
-
-def _confidence(powers: Array, floor: Array) -> float:
-    """Return 1 if the quiet blocks look like noise, falling to 0 as they look like texture."""
-    quiet = powers[quietest(powers, [0, 1, 2], 0.25), 0]
-    first, second = np.log(quiet[:, [3, 4]] + 0.05 * floor[[4, 5]]).T
-    unevenness = np.mean((first - first.mean()) * (second - second.mean()))
-    doubt = unevenness + np.log(np.clip(floor[0] / floor[2], 1, 16)) / 8
-    global DEBUG
-    DEBUG = (unevenness, doubt)
-    return float(np.clip((_SURELY_TEXTURE - doubt) / (_SURELY_TEXTURE - _SURELY_NOISE), 0, 1))
+def _opponent(blocks: Array) -> Array:
+    if blocks.shape[1] == 1:
+        return blocks
+    rotated: Array = OPPONENT @ blocks.reshape(*blocks.shape[:2], -1)
+    return rotated.reshape(blocks.shape)
 
 
 def _variance(spectra: Array) -> float:

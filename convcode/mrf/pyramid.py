@@ -84,7 +84,13 @@ class Pyramid:
         )
 
     def evaluate(
-        self, images: Array, step: int, workspace: Workspace, *, density: bool = False, learning: bool = False
+        self,
+        images: Array,
+        step: int,
+        workspace: Workspace,
+        *,
+        density: bool = False,
+        learning: bool = False,
     ) -> "Evaluation":
         """Evaluate a step's energy on a float32 batch whose sides are multiples of `cell`."""
         from convcode.mrf.backprop import evaluate
@@ -99,7 +105,9 @@ class Pyramid:
             found = found._replace(density=found.density.transpose(axes)[:, ::down, ::across])
         return found
 
-    def steps(self, noisy: Array, workspace: Workspace, *, learning: bool = False) -> Iterator[Step]:
+    def steps(
+        self, noisy: Array, workspace: Workspace, *, learning: bool = False
+    ) -> Iterator[Step]:
         """Take the denoising steps on a batch, as for `evaluate`, with noise of unit variance."""
         current = previous = noisy
         for step, (descent, pull, momentum) in enumerate(self.rates):
