@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from convcode.core.checks import check_array, check_number, check_shape
 from convcode.core.types import Array, State
+from convcode.sparse.baseline import Baseline
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.grid import Events, from_planes, render
 
@@ -18,7 +19,7 @@ MAX_SAMPLES = 2**36
 
 _BLOCK_SAMPLES = 2**20
 _COLUMNS = ("kernel", "position", "amplitude", "channel", "offset")
-_SETTINGS = ("shape", "start_time", "snr_db", "channel_axis")
+_SETTINGS = ("shape", "start_time", "snr_db", "penalty", "gap", "channel_axis", "dtype")
 
 
 class SparseCode:
@@ -41,17 +42,25 @@ class SparseCode:
         The channel of each event, where kernels code the channels separately. Otherwise 0.
     offset : float or array with a value for each channel
         The signal's mean.
+    baseline : Baseline, optional
+        A spline that is added too: the slow part that ``basis_pursuit(smooth=...)`` set aside.
     start_time : float
         The time of the first sample, in seconds.
     snr_db : float, optional
         The energy of the signal without its mean, over that of the residual, in decibels.
+    penalty, gap : float, optional
+        Of basis pursuit: the penalty used, and a proven bound on objective / optimum − 1.
     channel_axis : int, optional
         Where `reconstruct` puts the channels.
+    dtype : str
+        The name of the signal's type, which an image file of the reconstruction takes.
 
     Attributes
     ----------
-    dictionary, shape, kernel, position, amplitude, channel, offset, start_time, snr_db
+    dictionary, shape, kernel, position, amplitude, channel, offset
         As above. The arrays are read-only.
+    baseline, start_time, snr_db, penalty, gap, dtype
+        As above.
 
     Examples
     --------
@@ -70,9 +79,13 @@ class SparseCode:
         *,
         channel: ArrayLike | None = None,
         offset: ArrayLike = 0.0,
+        baseline: Baseline | None = None,
         start_time: float = 0.0,
         snr_db: float | None = None,
+        penalty: float | None = None,
+        gap: float | None = None,
         channel_axis: int | None = None,
+        dtype: str = "float64",
     ) -> None:
         self.shape = check_shape("shape", shape)
         check_number("the number of samples in shape", math.prod(self.shape), at_most=MAX_SAMPLES)
@@ -95,21 +108,30 @@ class SparseCode:
         )
         offset = check_array("offset", np.atleast_1d(offset)).astype(np.float64)
         self.offset = np.broadcast_to(offset, (self.n_channels,)).reshape(self.shape[n_axes:])
+        if baseline is not None and not baseline.covers(self.shape):
+            raise ValueError(f"baseline does not cover shape {self.shape}; pass one fitted to it")
+        self.baseline = baseline
+        self.penalty, self.gap = (None if x is None else float(x) for x in (penalty, gap))
         self.start_time = check_number("start_time", start_time)
         self.snr_db = None if snr_db is None else float(snr_db)
         if channel_axis not in (None, *range(-len(self.shape), len(self.shape))):
             raise ValueError(
                 f"channel_axis is {channel_axis!r}; pass an axis of shape {self.shape}"
             )
-        self.channel_axis = channel_axis
+        self.channel_axis, self.dtype = channel_axis, np.dtype(dtype).name
 
     def __len__(self) -> int:
         return len(self.amplitude)
 
     def __repr__(self) -> str:
-        extent = f"{self.duration:g} s" if self.sample_rate else f"shape {self.shape}"
-        fidelity = "" if self.snr_db is None else f", {self.snr_db:.1f} dB"
-        return f"<SparseCode of {len(self):,} spikes, {extent}{fidelity}>"
+        return f"<SparseCode of {self.summary()}>"
+
+    def summary(self) -> str:
+        """Return the code's size and fidelity in a line."""
+        seconds = f"{self.duration:.4g}" if self.duration < 1000 else f"{self.duration:,.0f}"
+        extent = f"{seconds} s" if self.sample_rate else f"{'×'.join(map(str, self.shape))} samples"
+        fidelity = f", SNR {self.snr_db:.1f} dB" if len(self) and self.snr_db is not None else ""
+        return f"{len(self):,} spike{'s' * (len(self) != 1)} in {extent}{fidelity}"
 
     @property
     def sample_rate(self) -> float | None:
@@ -158,7 +180,8 @@ class SparseCode:
         for start in range(0, self.shape[0], step):
             span = slice(start, min(start + step, self.shape[0]))
             planes = render(self.dictionary, self.shape, self._ordered, span)
-            yield from_planes(planes, self.shape) + self.offset
+            slow = 0 if self.baseline is None else self.baseline.render(self.shape, span)
+            yield from_planes(planes, self.shape) + (self.offset + slow)
 
     def select(self, which: ArrayLike | slice) -> Self:
         """Return a code of the same signal with only the spikes that a mask or indices pick."""
@@ -186,23 +209,28 @@ class SparseCode:
             self.events.take(reaching).shifted(-low),
             shape=(high - low, *self.shape[1:]),
             start_time=first + low / rate,
+            baseline=self.baseline and self.baseline._replace(start=self.baseline.start + low),
         )
 
     def _with(self, events: Events, **changes: Any) -> Self:
-        settings = {name: getattr(self, name) for name in (*_SETTINGS, "offset")}
-        settings |= {"snr_db": None, **changes}
+        settings = {name: getattr(self, name) for name in (*_SETTINGS, "offset", "baseline")}
+        settings |= {"snr_db": None, "gap": None, **changes}
         return type(self)(self.dictionary, **events._asdict(), **settings)
 
     def to_state(self) -> State:
         """Return what `convcode.save` writes."""
-        return self.dictionary.to_state() | {
-            name: getattr(self, name) for name in (*_COLUMNS, *_SETTINGS)
-        }
+        state = {name: getattr(self, name) for name in (*_COLUMNS, *_SETTINGS)}
+        spline = {} if self.baseline is None else self.baseline._asdict()
+        return self.dictionary.to_state() | state | spline
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a code from `to_state`'s result."""
         fields = {name: state[name] for name in (*_COLUMNS, *_SETTINGS)}
+        if "knots" in state:
+            knots = check_array("knots", state["knots"])
+            spacing = check_shape("spacing", state["spacing"])
+            fields["baseline"] = Baseline(knots, spacing, int(state["start"]))
         return cls(Dictionary.from_state(state), **fields)
 
 

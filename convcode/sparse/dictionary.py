@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from convcode.conv.fft import FFTConvolver
-from convcode.core.checks import check_array, check_number
+from convcode.core.checks import check_array, check_number, check_shape
 from convcode.core.types import Array, State
 from convcode.filters import FilterBank
-from convcode.sparse.segments import Segments, overlaps_of, rows_of
+from convcode.sparse.segments import Segments, impulses_of, overlaps_of, rows_of
+
+MAX_KERNELS = 4096
 
 
 class Dictionary:
@@ -27,6 +29,8 @@ class Dictionary:
         Whether the kernels' last axis holds channels. By default it does if they have a sample
         rate and two axes, or if it is as long as the last axis of the signal that they code.
         Kernels without channels code each channel of a signal separately.
+    stride : int or tuple of int
+        The steps at which basis pursuit places the kernels, unless it is told otherwise.
 
     Attributes
     ----------
@@ -34,6 +38,7 @@ class Dictionary:
         Read-only, float64.
     sample_rate : float or None
     channels : bool
+    stride : int or tuple of int
     n_axes : int
         The axes along which the kernels shift: 1 for sounds, 2 for images.
     sizes : array of shape (n_kernels, n_axes)
@@ -51,13 +56,17 @@ class Dictionary:
         sample_rate: float | None = None,
         *,
         channels: bool | None = None,
+        stride: int | tuple[int, ...] = 1,
     ) -> None:
         self.kernels = tuple(_unit(f"kernels[{k}]", kernel) for k, kernel in enumerate(kernels))
         if not self.kernels:
             raise ValueError("kernels is empty; pass at least one kernel")
+        check_number("the number of kernels", len(self.kernels), at_most=MAX_KERNELS)
         if sample_rate is not None:
             sample_rate = check_number("sample_rate", sample_rate, above=0)
         self.sample_rate = sample_rate
+        steps = check_shape("stride", stride)
+        self.stride = steps[0] if len(set(steps)) == 1 else steps
         first = self.kernels[0]
         if channels is None and sample_rate is not None:
             channels = first.ndim == 2
@@ -85,7 +94,8 @@ class Dictionary:
         sizes = low if low == high else f"{low} to {high}"
         channels = f", {self.n_channels} channels" * self.channels
         rate = f" at {self.sample_rate:g} Hz" if self.sample_rate else ""
-        return f"<Dictionary of {len(self)} kernels, {sizes} samples{channels}{rate}>"
+        stride = f", stride {self.stride}" * (self.stride != 1)
+        return f"<Dictionary of {len(self)} kernels, {sizes} samples{channels}{rate}{stride}>"
 
     @property
     def n_channels(self) -> int:
@@ -167,7 +177,7 @@ class Dictionary:
 
     @cached_property
     def _with_channels(self) -> "Dictionary":
-        return Dictionary(self.kernels, self.sample_rate, channels=True)
+        return Dictionary(self.kernels, self.sample_rate, channels=True, stride=self.stride)
 
     @cached_property
     def correlator(self) -> FFTConvolver:
@@ -178,6 +188,11 @@ class Dictionary:
     def rows(self) -> Segments:
         """The kernels in the form that the inner loops read."""
         return rows_of(self.planes)
+
+    @cached_property
+    def impulses(self) -> Segments:
+        """The cross-correlations of an impulse in each channel with every kernel."""
+        return impulses_of(self.planes)
 
     def overlaps(self, tolerance: float) -> Segments:
         """Return the cross-correlations of all pairs of kernels, where they pass `tolerance`."""
@@ -196,15 +211,19 @@ class Dictionary:
             "kernel_shapes": np.array([kernel.shape for kernel in self.kernels]),
             "sample_rate": self.sample_rate,
             "channels": self._stated_channels,
+            "stride": self.stride,
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a dictionary from `to_state`'s result."""
         shapes = state["kernel_shapes"]
+        check_number("the number of kernels", len(shapes), at_most=MAX_KERNELS)
         pieces = np.split(state["kernel_values"], np.cumsum(shapes.prod(axis=1))[:-1])
         kernels = [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
-        return cls(kernels, state["sample_rate"], channels=state["channels"])
+        return cls(
+            kernels, state["sample_rate"], channels=state["channels"], stride=state["stride"]
+        )
 
 
 def _unit(name: str, kernel: ArrayLike) -> Array:

@@ -103,7 +103,9 @@ class Source:
             )
         self._signal, kernels = check_signal("signal", signal, kernels, channel_axis)
         if rate and rate != kernels.sample_rate:
-            kernels = Dictionary(kernels.kernels, rate, channels=kernels.channels)
+            kernels = Dictionary(
+                kernels.kernels, rate, channels=kernels.channels, stride=kernels.stride
+            )
         self.kernels, self.shape, self._channel_axis = kernels, self._signal.shape, channel_axis
         self._excerpt = max(_EXCERPT_SAMPLES // math.prod(self.shape[1:]), 8 * kernels.reach[0])
         self._survey()
@@ -171,4 +173,5 @@ class Source:
             start_time=self._signal.start_time if isinstance(self._signal, Stored) else 0.0,
             snr_db=10 * math.log10(self.energy / residual_energy) if residual_energy else math.inf,
             channel_axis=self._channel_axis,
+            dtype=self._signal[0:1].dtype.name,
         )
