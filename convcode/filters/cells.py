@@ -1,14 +1,18 @@
 """Maps of what the cells of early vision report about an image or a movie."""
 
+import math
 from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from convcode.conv.borders import grid
 from convcode.core.types import Array
 from convcode.filters.bank import FilterBank, Options
 from convcode.filters.designs import gabor_bank, motion_bank
 from convcode.filters.kernels import center_surround_kernel
+
+_CACHED_PIXELS = 2**14
 
 
 class Orientation(NamedTuple):
@@ -78,16 +82,18 @@ def dominant_orientation(
         )
     maps = np.empty((4, *np.shape(image)), options.get("dtype", np.float32))
     for region, responses in bank.iter_tiles(image, **options):
-        maps[:, *region] = _strongest(responses, bank.frequencies, bank.orientations)
+        shape = responses.shape[1:]
+        for part in grid(shape, (_CACHED_PIXELS // math.prod(shape[1:]) + 1, *shape[1:])):
+            found = _strongest(responses[:, *part], bank.frequencies, bank.orientations)
+            maps[:, *region][:, *part] = found
     return Orientation(*maps)
 
 
 def _strongest(responses: Array, frequencies: Array, orientations: Array) -> Orientation:
     energies = np.abs(responses)
     energy = energies.max(axis=0)
-    winner = np.zeros(energy.shape, np.intp)
-    for index, candidate in enumerate(energies):
-        winner[candidate == energy] = index
+    ranks = np.arange(len(energies), dtype=np.min_scalar_type(len(energies)))
+    winner = ((energies == energy) * ranks.reshape(-1, *[1] * energy.ndim)).max(axis=0)
     frequency = frequencies[winner]
     doubled = np.array([np.cos(2 * orientations), np.sin(2 * orientations)], energies.dtype)
     vector = np.zeros((2, *energy.shape), energies.dtype)
@@ -96,10 +102,10 @@ def _strongest(responses: Array, frequencies: Array, orientations: Array) -> Ori
         np.copyto(
             vector, np.tensordot(doubled[:, band], energies[band], 1), where=frequency == value
         )
-    orientation = np.arctan2(vector[1], vector[0]) / 2 % np.pi
+    orientation = np.arctan2(-vector[1], -vector[0]) / 2 + np.pi / 2
     phase = np.angle(np.take_along_axis(responses, winner[np.newaxis], axis=0)[0])
     # Where the estimate has wrapped past 0 or π, the winner's phase runs the other way.
-    phase[np.cos(orientation - orientations[winner]) < 0] *= -1
+    phase *= np.copysign(1, np.cos(orientation - orientations.astype(phase.dtype)[winner]))
     return Orientation(orientation, phase, frequency, energy)
 
 
