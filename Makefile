@@ -2,15 +2,25 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# Tests run side by side, so each holds its BLAS to one thread.
+PARALLEL = -n auto --maxprocesses 8 --dist loadfile
+SERIAL = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1
 
-.PHONY: demo test lint docs install bench-install
+.PHONY: demo test test-oldest lint docs install bench-install
 
 demo: $(VENV)/installed-base
 	$(BIN)/convcode demo
 
-# Tests run side by side, so each holds its BLAS to one thread.
 test: $(VENV)/installed-dev
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist loadfile
+	$(SERIAL) $(BIN)/pytest $(PARALLEL)
+
+# The same tests on the oldest release of each dependency that pyproject.toml allows.
+test-oldest: $(VENV)/installed-base
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct --editable '.[cluster]'
+	$(BIN)/uv pip install --quiet --python build/oldest --editable '.[dev]'
+	$(SERIAL) build/oldest/bin/pytest $(PARALLEL) -W ignore::DeprecationWarning
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
