@@ -1,3 +1,5 @@
+from .fidelity import RateCurve as RateCurve
+from .fidelity import rate_fidelity as rate_fidelity
 from .gabors import GaborFit as GaborFit
 from .gabors import fit_gabor as fit_gabor
 from .physiology import ReceptiveField as ReceptiveField
@@ -15,6 +17,10 @@ from .responses import Sparseness as Sparseness
 from .responses import conditional_histogram as conditional_histogram
 from .responses import energy_correlations as energy_correlations
 from .responses import sparseness as sparseness
+from .spikes import SoundEvents as SoundEvents
+from .spikes import sound_events as sound_events
+from .spikes import spike_intervals as spike_intervals
+from .spikes import spike_rates as spike_rates
 from .synthesis import scramble_phase as scramble_phase
 from .synthesis import synthesize_first_order as synthesize_first_order
 from .synthesis import synthesize_from_model as synthesize_from_model

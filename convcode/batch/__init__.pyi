@@ -1,3 +1,7 @@
+from .coding import Encode as Encode
+from .coding import Gammatones as Gammatones
+from .coding import Matching as Matching
+from .coding import Reconstruct as Reconstruct
 from .filter_models import BankResponses as BankResponses
 from .filter_models import ContrastGain as ContrastGain
 from .filter_models import DominantOrientation as DominantOrientation

@@ -1,13 +1,45 @@
-"""Opening the inputs of a command that learns from either images or sounds."""
+"""The options for reading time series, and the inputs of a command that learns from any signal."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
-    from convcode.files import ImageFolder, SoundFolder
+    from convcode.files import ImageFolder, SeriesOptions, SoundFolder
+
+
+@Parameter(name="*", group="Inputs")
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """How to read time series.
+
+    Parameters
+    ----------
+    sample_rate
+        In Hz, for time series that have no time column.
+    column
+        A column or channel to read, by name or by number from 1. Repeat it for several.
+    time_column
+        The column of times, if neither its name nor its dates make that clear.
+    decimal
+        The decimal mark, if the table leaves it open.
+    """
+
+    sample_rate: float | None = None
+    column: Annotated[tuple[str, ...], Parameter(name=["--column", "--channel"])] = ()
+    time_column: str | None = None
+    decimal: Literal[".", ","] | None = None
+
+    def series(self) -> "SeriesOptions":
+        """Return the options as the readers take them."""
+        from convcode.files import SeriesOptions
+
+        return SeriesOptions(self.sample_rate, self.column, self.time_column, self.decimal)
+
+
+TABLES = TableOptions()
 
 
 @Parameter(name="*", group="Inputs")
@@ -19,26 +51,25 @@ class SignalOptions:
     ----------
     kind
         Which files to learn from, if the inputs hold both.
-    sample_rate
-        In Hz, for time series that have no time column.
     resample
         Bring sounds to this rate in Hz.
     """
 
     kind: Literal["images", "sounds"] | None = None
-    sample_rate: float | None = None
     resample: float | None = None
+    tables: TableOptions = TABLES
 
     def open(self, inputs: list[Path], *, color: bool = False) -> "ImageFolder | SoundFolder":
         """Return the images, grey unless `color`, or the sounds among `inputs`."""
         from convcode import files
 
-        has_rate = (self.sample_rate, self.resample) != (None, None)
+        has_rate = self.resample is not None or self.tables != TABLES
         if has_rate and self.kind == "images":
-            raise ValueError("--sample-rate and --resample are for sounds; leave them out")
+            raise ValueError(
+                "--sample-rate, --column and --resample are for sounds; leave them out"
+            )
         if has_rate or (self.kind or _kind_of(inputs)) == "sounds":
-            series = files.SeriesOptions(self.sample_rate)
-            return files.SoundFolder(inputs, resample=self.resample, series=series)
+            return files.SoundFolder(inputs, resample=self.resample, series=self.tables.series())
         return files.ImageFolder(inputs, color=color)
 
 

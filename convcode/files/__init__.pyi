@@ -1,3 +1,7 @@
+from .exports import write_audacity as write_audacity
+from .exports import write_raven as write_raven
+from .exports import write_series as write_series
+from .exports import write_spikes as write_spikes
 from .find import UnreadableFile as UnreadableFile
 from .find import find_files as find_files
 from .images import IMAGE_SUFFIXES as IMAGE_SUFFIXES

@@ -27,6 +27,8 @@ SOUND_SUFFIXES = frozenset({
 })  # fmt: skip
 """With some that libsndfile cannot read, so that such files are named and not passed over."""
 SERIES_SUFFIXES = frozenset({".npy", *TABLE_SUFFIXES})
+RECORDING_SUFFIXES = SOUND_SUFFIXES | SERIES_SUFFIXES - {".txt"}
+"""What a folder is searched for. A ``.txt`` there is more likely a note than a table."""
 
 SOUND_FORMATS = {
     ".wav": ("WAV", "FLOAT"),
@@ -189,7 +191,7 @@ class SoundFolder(Sequence[Recording]):
     def __init__(
         self, inputs: Paths, *, resample: float | None = None, series: SeriesOptions | None = None
     ) -> None:
-        self.paths = find_files(inputs, SOUND_SUFFIXES | SERIES_SUFFIXES - {".txt"})
+        self.paths = find_files(inputs, RECORDING_SUFFIXES)
         self._open = lru_cache(maxsize=8)(partial(_open_at, resample=resample, series=series))
         if resample is not None:
             self.sample_rate = check_number("resample", resample, above=0)
@@ -213,6 +215,15 @@ class SoundFolder(Sequence[Recording]):
 
     def __getitem__(self, index: int) -> Recording:  # type: ignore[override]
         return self._open(self.paths[index])
+
+
+def write_npy(path: PathLike, blocks: Iterable[Array], shape: tuple[int, ...]) -> None:
+    """Write the blocks of a signal, one after another, as one float64 array of `shape`."""
+    with atomic_path(path) as hidden, hidden.open("wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, "<f8").data)
 
 
 def write_sound(path: PathLike, blocks: Callable[[], Iterable[Array]], sample_rate: float) -> None:

@@ -15,3 +15,10 @@ from .patches import patch_filters as patch_filters
 from .patches import pooled_inputs as pooled_inputs
 from .patches import pooling_weights as pooling_weights
 from .restoration import comparison as comparison
+from .spikegrams import spikegram as spikegram
+from .spikegrams import spikegram_figure as spikegram_figure
+from .spikes import bandwidths as bandwidths
+from .spikes import kernel_waveforms as kernel_waveforms
+from .spikes import rate_fidelity as rate_fidelity
+from .spikes import spike_intervals as spike_intervals
+from .spikes import spike_rates as spike_rates

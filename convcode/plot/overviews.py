@@ -9,6 +9,8 @@ from convcode.files.models import kind_of
 OVERVIEWS = {
     "filter_bank": "convcode.plot.filters:bank_overview",
     "whitening": "convcode.plot.filters:whitening_overview",
+    "dictionary": "convcode.plot.spikes:dictionary_overview",
+    "sparse_code": "convcode.plot.spikes:code_overview",
     "mrf": "convcode.plot.mrf:overview",
     "whitener": "convcode.plot.patches:overview",
     "ica": "convcode.plot.patches:overview",

@@ -18,6 +18,9 @@ FAN = 32
 LEAST_OBSERVED = 0.1
 """An overhanging kernel is fitted as if this much of its energy were observed, at the least."""
 
+_MENDED_DIRECTLY = 768
+"""For more overhanging samples than this, fresh correlations by FFT are cheaper."""
+
 # Spikes fitted around one another hold each other in place. A restless revision loosens them:
 _GRIP = 0.72
 """It looks for a better place with only this much of the spike put back,"""
@@ -147,16 +150,44 @@ def _subtract(search: Search, rows: Runs, index: int, amplitude: float) -> None:
 
 
 @compiled
-def _propagate(search: Search, overlaps: Runs, index: int, amplitude: float) -> None:
-    """Take a placed kernel from the correlations. Where two kernels overhang this is inexact."""
-    kernel, site = divmod(index, search.n_sites)
-    correlations, values, scale = search.correlations, overlaps.values, np.float32(amplitude)
-    first, last = overlaps.first[kernel], overlaps.first[kernel + 1]
-    for run in range(first, last):
+def _spread(correlations: Array, overlaps: Runs, owner: int, site: int, amplitude: float) -> None:
+    values, scale = overlaps.values, np.float32(amplitude)
+    for run in range(overlaps.first[owner], overlaps.first[owner + 1]):
         at, source = uint64(site + overlaps.offset[run]), uint64(overlaps.start[run])
         for i in range(uint64(overlaps.length[run])):
             correlations[at + i] -= scale * values[source + i]
+
+
+@compiled
+def _propagate(search: Search, overlaps: Runs, index: int, amplitude: float) -> None:
+    """Take a placed kernel from the correlations. Where two kernels overhang this is inexact."""
+    kernel, site = divmod(index, search.n_sites)
+    _spread(search.correlations, overlaps, kernel, site, amplitude)
+    first, last = overlaps.first[kernel], overlaps.first[kernel + 1]
     rescan(search, overlaps.offset[first:last], overlaps.length[first:last], site)
+
+
+@compiled
+def mend(search: Search, rows: Runs, impulses: Runs, index: int, amplitude: float) -> bool:
+    """Give the correlations back each overhanging sample of a spike, unless there are too many."""
+    kernel, site = divmod(index, search.n_sites)
+    first, last, n_channels = rows.first[kernel], rows.first[kernel + 1], search.n_channels
+    overhanging = 0
+    for run in range(first, last):
+        for i in range(rows.length[run]):
+            overhanging += search.observed[site * n_channels + rows.offset[run] + i] == 0
+    if overhanging > _MENDED_DIRECTLY:
+        return False
+    offsets, lengths = impulses.offset[: impulses.first[1]], impulses.length[: impulses.first[1]]
+    for run in range(first, last):
+        at = site * n_channels + rows.offset[run]
+        for i in range(rows.length[run]):
+            if search.observed[at + i] == 0:
+                place, channel = divmod(at + i, n_channels)
+                value = -amplitude * rows.values[rows.start[run] + i]
+                _spread(search.correlations, impulses, channel, place, value)
+        rescan(search, offsets, lengths + rows.length[run] // n_channels, at // n_channels)
+    return True
 
 
 @compiled

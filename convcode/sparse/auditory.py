@@ -6,16 +6,17 @@ from functools import lru_cache
 import numpy as np
 
 from convcode.core.checks import check_integer, check_number
-from convcode.sparse.dictionary import Dictionary
+from convcode.core.types import Array
+from convcode.sparse.dictionary import MAX_KERNELS, Dictionary
 
-MAX_KERNELS = 1024
 MAX_LENGTH = 2**20
+SLOWEST_SOUND_HZ = 8000.0
+"""A signal of a lower sample rate is taken for a time series."""
 
 _ERB_AT_ZERO, _ERB_SLOPE = 24.7, 24.7 * 4.37e-3
 _LOWEST_HZ = 20.0
 _HIGHEST = 0.45
 """Of the sample rate. The top kernel's skirt covers the rest of the band."""
-_SLOWEST_SOUND_HZ = 8000.0
 _DECAYS = 14.7
 """After this many time constants the envelope has fallen to a thousandth of its peak."""
 
@@ -56,20 +57,33 @@ def gammatones(
     <Dictionary of 32 kernels, 46 to 1368 samples at 16000 Hz>
     """
     rate = check_number("sample_rate", sample_rate, above=0)
-    bandwidth = check_number("bandwidth", bandwidth, at_least=0.01, at_most=8)
-    if n_kernels is not None:
-        n_kernels = check_integer("n_kernels", n_kernels)
+    check_design(n_kernels, band, bandwidth)
     if band is None:
-        band = (_LOWEST_HZ * min(rate / _SLOWEST_SOUND_HZ, 1), _HIGHEST * rate)
-    if np.shape(band) != (2,):
-        raise ValueError(f"band is {band!r}; pass the lowest and the highest frequency in Hz")
-    low, high = (check_number("a frequency in band", edge, at_least=0) for edge in band)
-    if not low < high <= rate / 2:
+        band = (_LOWEST_HZ * min(rate / SLOWEST_SOUND_HZ, 1), _HIGHEST * rate)
+    low, high = map(float, band)
+    if high > rate / 2:
         raise ValueError(
-            f"band is {low:g} to {high:g} Hz; pass a low and then a high frequency of at most "
-            f"{rate / 2:g} Hz, which is half the sample rate"
+            f"band is {low:g} to {high:g} Hz; pass a high frequency of at most {rate / 2:g} Hz, "
+            "which is half the sample rate"
         )
-    return _gammatones(n_kernels, rate, low, high, bandwidth)
+    return _gammatones(n_kernels, rate, low, high, float(bandwidth))
+
+
+def erb(frequency: Array) -> Array:
+    """Return the equivalent rectangular bandwidth of the human ear's filters, in Hz."""
+    return _ERB_AT_ZERO + _ERB_SLOPE * frequency
+
+
+def check_design(n_kernels: int | None, band: tuple[float, float] | None, bandwidth: float) -> None:
+    """Check the settings of `gammatones`, as far as that needs no sample rate."""
+    check_number("bandwidth", bandwidth, at_least=0.01, at_most=8)
+    if n_kernels is not None:
+        check_number("n_kernels", check_integer("n_kernels", n_kernels), at_most=MAX_KERNELS)
+    if band is not None:
+        if np.shape(band) != (2,):
+            raise ValueError(f"band is {band!r}; pass the lowest and the highest frequency in Hz")
+        low = check_number("the low end of band", band[0], at_least=0)
+        check_number("the high end of band", band[1], above=low)
 
 
 @lru_cache(maxsize=4)
@@ -77,7 +91,7 @@ def _gammatones(
     n_kernels: int | None, rate: float, low: float, high: float, bandwidth: float
 ) -> Dictionary:
     """Cached, so that equal calls share the tables that a pursuit attaches to a dictionary."""
-    corner = _ERB_AT_ZERO * min(rate / _SLOWEST_SOUND_HZ, 1) / _ERB_SLOPE
+    corner = _ERB_AT_ZERO * min(rate / SLOWEST_SOUND_HZ, 1) / _ERB_SLOPE
     if n_kernels is None:
         erbs = math.log((high + corner) / (low + corner)) / _ERB_SLOPE
         n_kernels = max(math.ceil(erbs / bandwidth), 2)

@@ -86,6 +86,10 @@ class Grid:
         """Return the kernels' cross-correlations, for maps that are stored one after another."""
         return self._runs(self.kernels.overlaps(tolerance), 1)
 
+    def impulses(self) -> Runs:
+        """Return the same for an impulse in each channel."""
+        return self._runs(self.kernels.impulses, 1)
+
     def _runs(self, segments: Segments, n_channels: int) -> Runs:
         offset = segments.target * self.size + segments.lag @ self._strides * n_channels
         return Runs(segments.first, segments.start, segments.length, offset, segments.values)

@@ -83,8 +83,8 @@ def matching_pursuit(
     Returns
     -------
     SparseCode
-        Its ``snr_db`` is that of the true residual. Spikes are in order of position, channel by
-        channel for a short signal; textbook ones of a short signal are in the order found.
+        Its ``snr_db`` is that of the true residual. Spikes are in order of position, but
+        textbook ones of a signal that needs no chunks are in the order found.
 
     Warns
     -----
@@ -142,9 +142,9 @@ def matching_pursuit(
             watch = Watch(pursuit, goal, source.energy)
             pursue(pursuit, goal, watch, report)
             events = pursuit.events()
-            code = source.code(
-                events, source.residual_energy(events.ordered(), slice(0, source.shape[0]))
-            )
+            ordered = events.ordered()
+            energy = source.residual_energy(ordered, slice(0, source.shape[0]))
+            code = source.code(ordered if refine else events, energy)
         else:
             chunked = ChunkedPursuit(source, start, workers)
             watch = chunked.run(

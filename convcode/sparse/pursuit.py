@@ -14,7 +14,7 @@ from convcode.sparse.grid import BLOCK, Events, Grid, Runs
 from convcode.sparse.spectra import distraction
 
 _TOLERANCE = {False: 4e-6, True: 5e-3}
-"""Smaller cross-correlations are left out of the table. Revision mends the choices that it spoils."""
+"""Smaller cross-correlations are left out of the table. Revision mends the choices this spoils."""
 _RANGE = {False: 100, True: 4}
 """The factor by which spikes weaken before the table's errors call for fresh correlations."""
 _DONE = 4
@@ -112,6 +112,10 @@ class Pursuit:
     def _neighbours(self) -> Runs:
         return self._grid.overlaps(_NEIGHBOURS)
 
+    @cached_property
+    def _impulses(self) -> Runs:
+        return self._grid.impulses()
+
     @property
     def amplitudes(self) -> Array:
         """The spikes' amplitudes."""
@@ -123,7 +127,7 @@ class Pursuit:
         return self._grid.samples(self._search.residual)
 
     def events(self) -> Events:
-        """Return the spikes: in the order found, or by position once they have been revised."""
+        """Return the spikes: in the order found, unless they have been revised."""
         kernel, sites = np.divmod(self._indices[: self.count], self._grid.size)
         return Events(kernel.astype(np.int32), *self._grid.locate(sites), self.amplitudes.copy())
 
@@ -166,8 +170,9 @@ class Pursuit:
             self.refresh()
         while True:
             if self.count == len(self._indices):
-                self._indices = np.pad(self._indices, (0, self.count + 1024))
-                self._amplitudes = np.pad(self._amplitudes, (0, self.count + 1024))
+                spare = np.zeros(self.count + 1024, np.int64)
+                self._indices = np.concatenate([self._indices, spare])
+                self._amplitudes = np.concatenate([self._amplitudes, spare])
             room = int(max(min(len(self._indices), count), self.count))
             self.count, removed, self.top, overhangs = _loops.grow(
                 self._search,
@@ -182,12 +187,14 @@ class Pursuit:
             )
             self.energy -= removed
             if overhangs:
-                self._mend(self._indices[self.count - 1])
+                self._mend(self._indices[self.count - 1], self._amplitudes[self.count - 1])
             elif self.count < len(self._indices):
                 return
 
-    def _mend(self, index: int) -> None:
+    def _mend(self, index: int, amplitude: float) -> None:
         """Correct the correlations around an overhanging spike."""
+        if _loops.mend(self._search, self._grid.rows, self._impulses, index, amplitude):
+            return
         stacked = self._grid.stacked(self._search.residual).shape[:-1]
         spans = zip(
             np.unravel_index(index % self._grid.size, stacked), self.kernels.reach, strict=True
@@ -211,15 +218,16 @@ class Pursuit:
             energy - self.energy,
             restless,
         )
-        self._tidy()
+        kept = self._amplitudes != 0
+        self._indices, self._amplitudes = self._indices[kept], self._amplitudes[kept]
+        self.count = len(self._indices)
 
     def _tidy(self) -> None:
-        """Sort the spikes by site, which suits the cache; merge twins and remove zeros."""
+        """Sort the spikes by site, which suits the cache, and merge twins."""
         kernel, sites = np.divmod(self._indices[: self.count], self._grid.size)
-        keys = sites * len(self.kernels) + kernel
-        order = np.argsort(keys, kind="stable")
-        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        amplitudes = np.add.reduceat(self._amplitudes[order], firsts)
-        self._indices = self._indices[order[firsts]][amplitudes != 0]
-        self._amplitudes = amplitudes[amplitudes != 0]
-        self.count = len(self._indices)
+        order = (sites * len(self.kernels) + kernel).argsort(kind="stable")
+        indices, distinct = self._indices[order], np.ones(self.count, bool)
+        distinct[1:] = indices[1:] != indices[:-1]
+        (firsts,) = distinct.nonzero()
+        self._indices = indices[firsts]
+        self._amplitudes = np.add.reduceat(self._amplitudes[order], firsts)

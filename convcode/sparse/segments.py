@@ -48,6 +48,20 @@ def rows_of(planes: Sequence[Array]) -> Segments:
     )
 
 
+def impulses_of(planes: Sequence[Array]) -> Segments:
+    """Return what `overlaps_of` would if the owners were an impulse in each channel."""
+    n_channels = planes[0].shape[-1]
+    flipped = [np.flip(plane[..., [channel]]) for channel in range(n_channels) for plane in planes]
+    rows = rows_of(flipped)
+    owner = np.repeat(np.arange(len(flipped)), np.diff(rows.first))
+    return rows._replace(
+        first=rows.first[:: len(planes)].copy(),
+        target=owner % len(planes),
+        lag=rows.lag + 1 - np.array([plane.shape[:-1] for plane in flipped])[owner],
+        values=rows.values.astype(np.float32),
+    )
+
+
 def overlaps_of(planes: Sequence[Array], tolerance: float) -> Segments:
     """Return ``Σ_u g_k[u + lag] · g_j[u]`` for all k and j, in the tiles that pass `tolerance`."""
     sizes = np.array([plane.shape[:-1] for plane in planes])

@@ -132,7 +132,7 @@ class Background:
             return least
         power = power[~silent]
         rank = int(_QUIET * len(power))
-        # In Gaussian noise the power in a bin is exponential, whose order statistics have this mean.
+        # In Gaussian noise a bin's power is exponential, whose order statistics have this mean.
         expected = np.sum(1 / (len(power) - np.arange(rank + 1)))
         return np.maximum(np.partition(power, rank, axis=0)[rank] / expected, least)
 
