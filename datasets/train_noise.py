@@ -14,7 +14,7 @@ from sklearn.neural_network import MLPRegressor
 from convcode.cli.terminal import progress_bar
 from convcode.core.saved import write_state
 from convcode.core.types import Array
-from convcode.mrf import blocks
+from convcode.mrf import blocks, denoise
 from convcode.mrf.noise_measurement import survey
 from convcode.mrf.noise_spectrum import NETWORKS, PEDESTAL, SIDES, by_band, summarise
 from datasets import fetch
@@ -23,11 +23,13 @@ from datasets.cameras import grain, jpeg, log_uniform, photograph
 SEED = 0
 N_PICTURES = 6000
 HIDDEN = (64, 64)
+VISIBLE_POWER = 200
+"""In the quiet blocks at 0.14 cycles per pixel. Removing it changes a picture by about 42 dB."""
 
 
 def scene(originals: list[Image.Image], zoom: float, rng: np.random.Generator) -> Array:
     """Return a random square of a random image. Some are patchworks, grey, dim or faint."""
-    side = int(log_uniform(64, 200, rng) if rng.random() < 0.9 else rng.integers(33, 64))
+    side = int(log_uniform(96, 280, rng) if rng.random() < 0.85 else rng.integers(33, 96))
 
     def square() -> Array:
         image = originals[rng.integers(len(originals))]
@@ -81,19 +83,22 @@ def examples(noisy: Array, ideal: Array) -> list[tuple[Array, Array]]:
         errors.append(found.powers((seen - meant)[calm], seen[calm]).mean(axis=0))
     pairs = []
     for n_channels in (1, 2):
-        inputs, quiet = summarise([one[:, :n_channels] for one in powers])
+        inputs, quiet = summarise([one[:, :n_channels] for one in powers], found.extents())
         pairs.append((inputs, np.log(by_band(errors)[:n_channels] / quiet + PEDESTAL).ravel()))
     return pairs
 
 
 def fit(inputs: Array, targets: Array) -> list[Array]:
     """Return each layer as a matrix whose first row is the bias."""
+    # Taking a clean picture for a noisy one costs in proportion to the power that is then removed.
+    # The last input gives that power in grey levels.
+    clean = np.isclose(targets, np.log(PEDESTAL)).all(axis=1)
+    costs = np.where(clean, np.clip(np.exp(-inputs[:, -1]) / VISIBLE_POWER, 0.02, 5), 1)
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 0.3
-    network = MLPRegressor(
-        hidden_layer_sizes=HIDDEN, alpha=0.3, max_iter=150, n_iter_no_change=150, random_state=SEED
-    )
+    options = {"alpha": 2, "max_iter": 150, "n_iter_no_change": 150, "random_state": SEED}
+    network = MLPRegressor(hidden_layer_sizes=HIDDEN, **options)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network.fit(np.float32((inputs - mean) / spread), np.float32(targets))
+        network.fit(np.float32((inputs - mean) / spread), np.float32(targets), costs)
     weights, biases = network.coefs_, network.intercepts_
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - mean @ weights[0]
@@ -102,7 +107,9 @@ def fit(inputs: Array, targets: Array) -> list[Array]:
 
 def simulate() -> list[list[tuple[Array, Array]]]:
     """Return the examples of every measurable picture."""
-    originals = [Image.open(path).convert("RGB") for path in fetch("images/train")]
+    # The images have grain of their own, which must not count as scene.
+    grainy = (np.asarray(Image.open(path).convert("RGB")) for path in fetch("images/train"))
+    originals = [Image.fromarray(denoise(one, sigma=4, prior="fast", workers=1)) for one in grainy]
     found = []
     with progress_bar("simulating") as progress:
         for index in range(N_PICTURES):

@@ -29,7 +29,7 @@ def sample(planes: Sequence[Array], masks: Sequence[Array | None], side: int, n:
     """Return about `n` evenly spread, wholly visible blocks, ``(n, channels, side, side)``."""
     area = sum(plane.shape[0] * plane.shape[1] for plane in planes)
     # An odd step meets every alignment with a JPEG's grid and a sensor's mosaic.
-    step = max(int(np.sqrt(area / n)), side // 4) | 1
+    step = max(int(np.sqrt(area / n)), side // 2) | 1
     found = [np.empty((0, planes[0].shape[2], side, side))]
     for plane, mask in zip(planes, masks, strict=True):
         if min(plane.shape[:2]) >= side:

@@ -3,20 +3,19 @@
 Each works on float32 tiles of shape ``(height, width, channels)``.
 """
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 from scipy import sparse
-from scipy.fft import dct, dctn, idct, idctn
+from scipy.fft import dct, dctn, idct, idctn, irfft2, next_fast_len, rfft2
 from scipy.sparse.linalg import LinearOperator, cg
 
-from convcode.conv.direct import reflect_adjoint
 from convcode.conv.fft import FFTConvolver
+from convcode.conv.tiles import Region
 from convcode.core.types import Array
 
 _CG_ITERATIONS = 30
-_CG_TOLERANCE = 0.02
+_CG_TOLERANCE = 0.05
 
 
 class Degradation(Protocol):
@@ -45,58 +44,64 @@ class Holes:
 
 
 class Blur:
-    """The image, reflected at its borders, was convolved with a point spread function."""
+    """A scene that goes on past the image's borders was convolved with a point spread function.
+
+    So x is larger than the observation, by the PSF's reach. Taking the scene to be reflected
+    instead would make real photographs ring at their borders.
+    """
 
     def __init__(self, observed: Array, psf: Array) -> None:
         self.observed = observed
         # An odd size makes the centre, tap n // 2, the middle one.
         psf = np.pad(psf, [(0, 1 - n % 2) for n in psf.shape])
-        self._margins = [(n // 2, n // 2) for n in psf.shape]
+        self._reach = [n // 2 for n in psf.shape]
         self._forward, self._backward = FFTConvolver([psf]), FFTConvolver([psf[::-1, ::-1]])
-        # The cosine transform diagonalises AᵀA if the PSF is symmetric, and nearly so if not.
-        down, across = (
-            np.exp(1j * np.pi * np.outer(np.arange(n) / n, np.arange(size)))
-            for n, size in zip(observed.shape, psf.shape, strict=False)
-        )
-        powers = [np.abs(down @ psf @ waves.T) ** 2 for waves in (across, across.conj())]
-        self._power = np.mean(powers, axis=0).astype(np.float32)
+        sizes = zip(observed.shape, psf.shape, strict=False)
+        self._period = [next_fast_len(n + size, real=True) for n, size in sizes]
+        self._power = np.abs(rfft2(psf, self._period)).astype(np.float32) ** 2
 
     def blur(self, plane: Array) -> Array:
         """Apply A to one channel."""
-        blurred: Array = self._forward.apply(plane, border="symmetric")[0]
+        blurred: Array = self._forward.apply(plane, self._grown(plane, -1), border="constant")[0]
         return blurred
 
     def adjoint(self, plane: Array) -> Array:
         """Apply Aᵀ to one channel."""
-        region = tuple(
-            slice(-a, n + b) for n, (a, b) in zip(plane.shape, self._margins, strict=True)
-        )
-        spread = self._backward.apply(plane, region, border="constant")
-        return reflect_adjoint(spread[..., None], *self._margins)[0, ..., 0]
+        spread: Array = self._backward.apply(plane, self._grown(plane, 1), border="constant")[0]
+        return spread
+
+    def _grown(self, plane: Array, sign: int) -> Region:
+        spans = zip(plane.shape, self._reach, strict=True)
+        return tuple(slice(-sign * reach, n + sign * reach) for n, reach in spans)
 
     def guess(self) -> Array:
-        """Return the blurred image itself."""
-        return self.observed
+        """Return the blurred image itself, reflected at its borders."""
+        return np.pad(self.observed, [(reach, reach) for reach in (*self._reach, 0)], "symmetric")
 
     def reconcile(self, prior: Array, trust: float) -> Array:
         """Return the x that minimises |A x − y|² + trust · |x − prior|²."""
         result = prior.copy()
         for channel in range(prior.shape[2]):
             misfit = self.observed[..., channel] - self.blur(prior[..., channel])
-            result[..., channel] += self._solve(self.adjoint(misfit), trust)
+            result[..., channel] += self.adjoint(self._solve(misfit, trust))
         return result
 
     def _solve(self, right: Array, trust: float) -> Array:
-        """Solve (AᵀA + trust) x = right by preconditioned conjugate gradients."""
+        """Solve (A Aᵀ + trust) u = right by conjugate gradients.
 
-        def operator(function: Callable[[Array], Array]) -> LinearOperator:
-            def flat(vector: Array) -> Array:
-                return function(vector.reshape(right.shape)).ravel()
+        On a longer period the Fourier transform diagonalises the operator, and the inverse there
+        is the preconditioner.
+        """
 
-            return LinearOperator((right.size, right.size), flat, dtype=np.float32)
+        def operator(spectrum: Array) -> LinearOperator:
+            def apply(vector: Array) -> Array:
+                product = rfft2(vector.reshape(right.shape), self._period) * spectrum
+                full: Array = irfft2(product, self._period, overwrite_x=True)
+                return full[: right.shape[0], : right.shape[1]].ravel()
 
-        normal = operator(lambda x: self.adjoint(self.blur(x)) + trust * x)
-        inverse = operator(lambda x: idctn(dctn(x) / (self._power + trust)))
+            return LinearOperator((right.size, right.size), apply, dtype=np.float32)
+
+        normal, inverse = operator(self._power + trust), operator(1 / (self._power + trust))
         found = cg(normal, right.ravel(), M=inverse, rtol=_CG_TOLERANCE, maxiter=_CG_ITERATIONS)
         solution: Array = found[0].reshape(right.shape)
         return solution

@@ -43,7 +43,7 @@ class _Schedule(NamedTuple):
 
 
 _INPAINTING = _Schedule(0.4, 0.02, 12, 0.03, 0.5)
-_DEBLURRING = _Schedule(1.5, 0.03, 8, 0.2, 0.5)
+_DEBLURRING = _Schedule(1.0, 0.05, 8, 0.22, 0.5)
 _UPSCALING = _Schedule(0.5, 0.015, 8, 0.3, 0.6)
 _FINAL_STEPS = 2
 """With the default prior, the steps that use it. The fast one serves for those before."""
@@ -179,6 +179,8 @@ def deblur(
 ) -> Array:
     """Undo a known blur.
 
+    The scene is taken to go on past the borders, as it does in a photograph.
+
     Parameters
     ----------
     image : array of shape (height, width) or (height, width, channels)
@@ -214,7 +216,8 @@ def deblur(
     solve = _Solver(pixels, partial(_read, pixels), sigma, _DEBLURRING, prior, rgb)
     blur = partial(Blur, psf=kernel / kernel.sum())
     pieces = solve.denoiser.tiles(pixels.shape, _HALO + 2 * max(kernel.shape))
-    restore_tiles(lambda tile: solve(tile.padded, blur), pieces, out, workers, progress)
+    down, across = (n // 2 for n in kernel.shape)  # the scene reaches this far past the tile
+    restore_tiles(lambda t: solve(t.padded, blur)[down:, across:], pieces, out, workers, progress)
     return restore_layout(out, np.ndim(image), channel_axis)
 
 

@@ -34,6 +34,15 @@ class Survey(NamedTuple):
     responses: list[Response]
     """Up to a common factor."""
     maybe_white: bool
+    span: float
+
+    def level(self) -> float:
+        """Return the root mean square of the blocks' `deviations`."""
+        return float(np.sqrt(np.mean(self.deviations(self.blocks) ** 2)))
+
+    def extents(self) -> Array:
+        """Return the image's range and the step between its values, in the units of `powers`."""
+        return np.array([self.span, self.screen.quantum]) / self.level()
 
     def powers(self, blocks: Array, like: Array | None = None) -> Array:
         """Return band powers of brightness and of colour, with the noise evened out.
@@ -135,7 +144,7 @@ def _measure_group(planes: Sequence[Array], masks: Sequence[Array | None]) -> No
         larger = block.sample(planes, masks, side, _N_BLOCKS * block.SIDE**2 // side**2)
         larger = larger[found.screen.sort(larger)[0]]
         powers.insert(0, found.powers(larger) if len(larger) else 4 * powers[0])
-    spectra = noise_spectra(powers)[[0, 1, 1][:n_channels]]
+    spectra = noise_spectra(powers, found.extents())[[0, 1, 1][:n_channels]]
 
     variance, low = found.white_level() if found.maybe_white else (0.0, np.inf)
     near_white = variance / _FLAT < spectra[:, 2:].min() < spectra[:, 1:].max() < _FLAT * variance
@@ -147,7 +156,7 @@ def _measure_group(planes: Sequence[Array], masks: Sequence[Array | None]) -> No
         spectra /= variance
     else:
         return none
-    sigma = float(np.sqrt(variance * np.mean(found.deviations(found.blocks) ** 2)))
+    sigma = float(np.sqrt(variance) * found.level())
     responses = [replace(r, deviations=np.sqrt(variance) * r.deviations) for r in found.responses]
     return replace(none, sigma=sigma, responses=tuple(responses), spectra=spectra)
 
@@ -187,7 +196,7 @@ def survey(planes: Sequence[Array], masks: Sequence[Array | None]) -> Survey | N
         )
         for levels, variances in curves
     ]
-    return Survey(blocks, screen, responses, bool(white))
+    return Survey(blocks, screen, responses, bool(white), unit)
 
 
 def _opponent(blocks: Array) -> Array:

@@ -28,11 +28,12 @@ _RANKS = (0, 0.04, 0.15, 0.35, 0.65, 0.95)
 _LOG_RANGE = 8.0
 
 
-def summarise(powers: Sequence[Array]) -> tuple[Array, Array]:
+def summarise(powers: Sequence[Array], extents: Array) -> tuple[Array, Array]:
     """Return the network's input, and the ``(channels, 7)`` quiet power that its output scales.
 
     `powers` holds ``(n, channels, 6)`` band powers for each of `SIDES`. The channels are
-    brightness, or brightness and colour.
+    brightness, or brightness and colour. `extents` is the image's range and the step between its
+    values, in the units of `powers`.
     """
     least = 1e-3 * np.quantile(powers[-1][:, 0, 1:3].mean(axis=1), 0.25) + 1e-30
     means, logs = [], []
@@ -45,13 +46,14 @@ def summarise(powers: Sequence[Array]) -> tuple[Array, Array]:
     mean, log = (np.dstack([a[..., :2], b[..., :2], c]) for a, b, c in (means, logs))
     quiet = mean[2][:, [1, 3, 5, 6, 7, 8, 9]]
     relative = np.clip(mean - quiet[0, 2], -_LOG_RANGE, _LOG_RANGE)
-    size = np.log(min(len(powers[-1]), 4000))
-    return np.r_[relative.ravel(), np.minimum(mean - log, 3).ravel(), size], np.exp(quiet)
+    spread, size = np.minimum(mean - log, 3), np.log(min(len(powers[-1]), 3000))
+    scale = np.clip(np.log(extents**2 + 1e-30) - quiet[0, 2], -_LOG_RANGE, 1.5 * _LOG_RANGE)
+    return np.r_[relative.ravel(), spread.ravel(), size, scale], np.exp(quiet)
 
 
-def noise_spectra(powers: Sequence[Array]) -> Array:
+def noise_spectra(powers: Sequence[Array], extents: Array) -> Array:
     """Return the noise's ``(channels, 7)`` power, given what `summarise` takes."""
-    values, quiet = summarise(powers)
+    values, quiet = summarise(powers, extents)
     network = _networks()
     for layer in range(network["n_layers"]):
         weights = network[f"channels{len(quiet)}_layer{layer}"]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
+from skimage import data
 from skimage.restoration import inpaint_biharmonic, wiener
 
 import convcode as cc
@@ -24,9 +25,10 @@ def half_missing(image):
 
 @pytest.mark.parametrize("psf", [STREAK, np.arange(6.0).reshape(3, 2), np.ones((1, 1))])
 def test_blur_is_scipys_convolution_and_has_its_adjoint(psf):
-    x, y = np.random.default_rng(0).standard_normal((2, 14, 17), np.float32)
-    blur = Blur(y[..., None], psf)
-    np.testing.assert_allclose(blur.blur(x), ndimage.convolve(x, psf), atol=1e-4)
+    seen, y = np.random.default_rng(0).standard_normal((2, 14, 17), np.float32)
+    blur = Blur(seen[..., None], psf)
+    x = blur.guess()[..., 0]
+    np.testing.assert_allclose(blur.blur(x), ndimage.convolve(seen, psf), atol=1e-4)
     assert np.vdot(blur.blur(x), y) == pytest.approx(np.vdot(x, blur.adjoint(y)), rel=1e-4)
 
 
@@ -38,6 +40,7 @@ def test_each_data_term_solves_its_least_squares_problem(kind):
         term = Holes(observed, half_missing(observed))
         apply = (~term.missing).__mul__
     elif kind == "blur":
+        observed = observed[3:-3, 2:-2]
         term = Blur(observed, STREAK)
         apply = lambda x: term.blur(x[..., 0])  # noqa: E731
     else:
@@ -84,6 +87,14 @@ def test_deblurring_beats_the_best_wiener_filter(grey, sigma):
         for balance in (0.001, 0.003, 0.01, 0.03)
     )
     assert psnr(cc.deblur(blurred, 5 * STREAK, sigma=sigma, prior="fast"), grey) > best + 2
+
+
+def test_a_photograph_cut_from_a_blurred_scene_does_not_ring_at_its_borders():
+    scene, psf = data.camera()[40:200, 180:340].astype(float), np.eye(11) / 11
+    clean, blurred = (x[20:-20, 20:-20] for x in (scene, noisy(ndimage.convolve(scene, psf), 2)))
+    found = cc.deblur(blurred, psf, sigma=2, prior="fast")
+    assert psnr(found, clean) > psnr(found[12:-12, 12:-12], clean[12:-12, 12:-12]) - 1.5
+    assert psnr(found, clean) > psnr(blurred, clean) + 7
 
 
 def test_upscaling_beats_bicubic_and_agrees_with_its_input(grey):

@@ -37,8 +37,9 @@ def test_photon_noise_is_followed_and_brightness_kept():
         found = np.interp(500 + 40 * level, response.levels, response.deviations) / 40
         assert found == pytest.approx(np.sqrt(level), rel=0.12)
     error = (cc.denoise(image, prior="fast", dtype=float) - 500) / 40 - photons
-    assert abs(error[photons < 4].mean()) < 0.1
-    assert abs(error[photons > 20].mean()) < 0.1
+    regions = gaussian_filter(photons, 4)
+    assert abs(error[regions < 4].mean()) < 0.1
+    assert abs(error[regions > 20].mean()) < 0.1
 
 
 def test_clipping_neither_lowers_the_estimate_nor_greys_the_blacks():
