@@ -36,6 +36,8 @@ class PatchOptions:
         How many filters to learn, by default as many as the patches allow.
     color
         Learn from RGB images, not from their luminance.
+    log
+        Learn from the logarithm of intensity. The model remembers this.
     max_iter
         The most iterations.
     seed
@@ -46,6 +48,7 @@ class PatchOptions:
     n_patches: int = 50_000
     n_components: int | None = None
     color: Annotated[bool, Parameter(negative=())] = False
+    log: Annotated[bool, Parameter(negative=())] = False
     max_iter: int | None = None
     seed: int = 0
     signals: SignalOptions = SIGNALS
@@ -169,14 +172,14 @@ def _learn(
 ) -> int:
     import numpy as np
 
-    from convcode import files, patches
+    from convcode import files, filters, patches
     from convcode.core.checks import check_integer
 
     seed = check_integer("--seed", options.seed, at_least=0)
     folder = options.signals.open(inputs, color=options.color)
     is_sound = isinstance(folder, files.SoundFolder)
-    if is_sound and options.color:
-        raise ValueError("--color is for images; leave it out for sounds")
+    if is_sound and (options.color or options.log):
+        raise ValueError("--color and --log are for images; leave them out for sounds")
     usual = SOUND_PATCH_SIZE if is_sound else IMAGE_PATCH_SIZE
     size = check_integer(
         "--patch-size", usual if options.patch_size is None else options.patch_size
@@ -190,11 +193,20 @@ def _learn(
     )
     model.check_parameters()
 
+    rate = folder.sample_rate if isinstance(folder, files.SoundFolder) else None
+
     def learner(progress: "Progress", checkpoint: Path) -> "PatchModel":
         # Each channel of a sound counts as a sound, so that mono and stereo files mix.
         channels = (row for sound in folder for row in np.atleast_2d(np.asarray(sound).T))
-        signals = channels if is_sound else folder
+        images = map(filters.log_intensity, folder) if options.log else folder
+        signals = channels if is_sound else images
         drawn = patches.sample_patches(signals, shape, options.n_patches, random_state=seed)
-        return model.fit(drawn, progress=progress, checkpoint=checkpoint)
+        return model.fit(
+            drawn,
+            log_intensity=options.log,
+            sample_rate=rate,
+            progress=progress,
+            checkpoint=checkpoint,
+        )
 
     return learn(learner, folder.paths, output, options.overwrite)

@@ -34,7 +34,8 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         How many principal components to keep. By default, all that have any variance.
     patch_shape : tuple of int, optional
         How a row of X folds into a patch, channels last. By default a square, grey or RGB, if the
-        number of features allows one; so name it for sounds, as ``(length,)``.
+        number of features allows one; so for sounds name it, as ``(length,)``, or give `fit` their
+        `sample_rate`.
     gain_control : bool
         Divide each whitened patch z by sqrt(gain_epsilon + mean z²) first.
     gain_epsilon : float
@@ -59,7 +60,7 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         The mean patch, the principal axes as rows, and the standard deviation along each.
     unmixing_ : ndarray of shape (n_components, n_components)
         The filters on the whitened principal components.
-    n_components_, patch_shape_, n_iter_, converged_
+    n_components_, patch_shape_, n_iter_, converged_, log_intensity_, sample_rate_
     """
 
     # Fitted arrays by their axes: d features, r principal axes, k components, j pools or masks.
@@ -73,7 +74,7 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     n_components: int | None
     patch_shape: tuple[int, ...] | None
     gain_control: bool = False
-    gain_epsilon: float = 1e-3
+    gain_epsilon: float = 0.01
     max_iter: int = 1
     tol: float = 0.0
     random_state: RandomState = None
@@ -84,6 +85,8 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         X: ArrayLike,
         y: None = None,
         *,
+        log_intensity: bool = False,
+        sample_rate: float | None = None,
         progress: Progress | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
@@ -93,6 +96,11 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         ----------
         X : array of shape (n_patches, n_features)
         y : ignored
+        log_intensity : bool
+            Whether the patches were drawn from the logarithm of images. X is used as it is; the
+            model's filter bank and field then take the logarithm of the images they are given.
+        sample_rate : float, optional
+            In Hz, of the sounds that the patches were drawn from. The filter bank keeps it.
         progress : callable, optional
             Called as ``progress(done, total)``.
         checkpoint : path, optional
@@ -107,6 +115,7 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         self.check_parameters()
         patches = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
         checks.check_number("the number of features in X", patches.shape[1], at_most=MAX_FEATURES)
+        self._set_origin(log_intensity, sample_rate)
         self.patch_shape_ = self._resolve_patch_shape(patches.shape[1])
         settings = self._settings() | {"data": checkpoint and fingerprint([patches])}
         resume = Checkpoint(checkpoint, settings | {"model": type(self).__name__})
@@ -171,13 +180,19 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def to_filter_bank(self) -> "filters.FilterBank":
         """Return the filters as a bank, to apply at every position of a signal."""
         check_is_fitted(self)
-        return filters.FilterBank(list(self.kernels), channels=len(self.patch_shape_) > 2)
+        return filters.FilterBank(
+            list(self.kernels),
+            channels=len(self.patch_shape_) > 2,
+            log_intensity=self.log_intensity_,
+            sample_rate=self.sample_rate_,
+        )
 
     def to_state(self) -> State:
         """Return what `convcode.save` writes."""
         check_is_fitted(self)
-        fitted = {name: getattr(self, name) for name in (*self._ARRAYS, "n_iter_", "converged_")}
-        return fitted | {"parameters": self._settings(), "patch_shape_": self.patch_shape_}
+        facts = ("patch_shape_", "n_iter_", "converged_", "log_intensity_", "sample_rate_")
+        fitted = {name: getattr(self, name) for name in (*self._ARRAYS, *facts)}
+        return fitted | {"parameters": self._settings()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -196,6 +211,7 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if math.prod(model.patch_shape_) != sizes["d"] or not sizes["k"] <= sizes["r"]:
             raise ValueError("the filters do not fit the patch shape")
         checks.check_number("the least of scales_", model.scales_.min(), above=0)
+        model._set_origin(state["log_intensity_"], state["sample_rate_"])
         model.n_features_in_ = sizes["d"]
         model.n_iter_, model.converged_ = int(state["n_iter_"]), bool(state["converged_"])
         return model
@@ -215,6 +231,11 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _n_stages(self) -> int:
         return 1
 
+    def _set_origin(self, log_intensity: bool, sample_rate: float | None) -> None:
+        if sample_rate is not None:
+            sample_rate = checks.check_number("sample_rate", sample_rate, above=0)
+        self.log_intensity_, self.sample_rate_ = bool(log_intensity), sample_rate
+
     def _settings(self) -> State:
         """Return the parameters that shape the result, in a form that JSON can hold."""
         settings = {name: np.asarray(value).tolist() for name, value in self.get_params().items()}
@@ -224,6 +245,8 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return settings
 
     def _resolve_patch_shape(self, n_features: int) -> tuple[int, ...]:
+        if self.patch_shape is None and self.sample_rate_ is not None:
+            return (n_features,)
         if self.patch_shape is None:
             grey, color = math.isqrt(n_features), math.isqrt(n_features // 3)
             shapes = [(grey, grey), *[(color, color, 3)] * (color > 1), (n_features,)]

@@ -36,7 +36,7 @@ class Whitener(PooledModel):
         method: str = "pca",
         patch_shape: tuple[int, ...] | None = None,
         gain_control: bool = False,
-        gain_epsilon: float = 1e-3,
+        gain_epsilon: float = 0.01,
         random_state: RandomState = None,
     ) -> None:
         self.n_components = n_components

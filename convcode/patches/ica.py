@@ -10,6 +10,7 @@ from convcode.patches.run import Run
 from convcode.patches.solver import (
     InfomaxSolver,
     OrthogonalSolver,
+    Schedule,
     independent_start,
     random_rotation,
 )
@@ -47,7 +48,7 @@ class ICA(PooledModel):
         algorithm: str = "fixed_point",
         patch_shape: tuple[int, ...] | None = None,
         gain_control: bool = False,
-        gain_epsilon: float = 1e-3,
+        gain_epsilon: float = 0.01,
         max_iter: int = 500,
         tol: float = 0.25,
         random_state: RandomState = None,
@@ -76,7 +77,7 @@ class ICA(PooledModel):
             start = independent_start(rows, run, rng)
             flat = contrast.first(start.astype(np.float32) @ rows.T)[0] > 0
             solver = InfomaxSolver(SourceEnergy(flat), rows, run, self.tol)
-            unmixing = solver.solve(start, n_batch_steps=0)
+            unmixing = solver.solve(start, Schedule(n_steps=0))
             unmixing = unmixing / np.linalg.norm(unmixing, axis=1, keepdims=True)
         else:
             start = random_rotation(rows.shape[1], rng)

@@ -4,19 +4,30 @@ import numpy as np
 
 from convcode.core.checks import check_integer, check_number
 from convcode.core.types import Array, RandomState
-from convcode.patches.contrasts import PooledEnergy
+from convcode.patches.contrasts import POOL_EPSILON, PooledEnergy, SourceEnergy
 from convcode.patches.pooled import PooledModel, subspace_pooling
 from convcode.patches.run import Run
-from convcode.patches.solver import OrthogonalSolver, independent_start, magnitude_correlations
+from convcode.patches.solver import (
+    ANNEALING,
+    OrthogonalSolver,
+    Schedule,
+    SubspaceSolver,
+    independent_start,
+    magnitude_correlations,
+)
 from convcode.patches.spherical import NORM_RANGE, fit_radial
+
+_ALIGNMENT = Schedule(20, (40, 100), rate=0.6, curvature_interval=4)
+_ALIGNMENT_ROWS = 10_000
 
 
 class ISA(PooledModel):
     """Independent subspace analysis: groups of filters whose pooled energies are independent.
 
     The filters minimise FastISA's objective, E Σ_S sqrt(0.1 + Σ_{j∈S} y_j²), over orthogonal W,
-    from ICA filters grouped by the correlation of their magnitudes. Each subspace is then given an
-    Lp-spherical density, by maximum likelihood. Subspaces are runs of consecutive components.
+    from ICA filters grouped by the correlation of their magnitudes. That leaves open the rotation
+    within each subspace. Unless `norm` is 2 it is chosen to suit an Lp-spherical density, which is
+    then fitted by maximum likelihood. Subspaces are runs of consecutive components.
     `PatchModel` and `PooledModel` describe the other parameters and the attributes.
 
     Parameters
@@ -47,7 +58,7 @@ class ISA(PooledModel):
         norm: float | None = None,
         patch_shape: tuple[int, ...] | None = None,
         gain_control: bool = False,
-        gain_epsilon: float = 1e-3,
+        gain_epsilon: float = 0.01,
         max_iter: int = 500,
         tol: float = 0.1,
         random_state: RandomState = None,
@@ -90,10 +101,24 @@ class ISA(PooledModel):
         size = self.subspace_size
         start = independent_start(rows, run, rng)
         order = group_components(magnitude_correlations(start, rows), size)
-        contrast = PooledEnergy(subspace_pooling(len(start) // size, size))
-        unmixing = OrthogonalSolver(contrast, rows, run, self.tol).solve(start[order])
+        pooling = subspace_pooling(len(start) // size, size)
+        solver = OrthogonalSolver(PooledEnergy(pooling), rows, run, self.tol)
+        unmixing = solver.solve(start[order], ANNEALING)
+        if size > 1 and self.norm != 2:
+            unmixing = self._align(unmixing, pooling, rows[:_ALIGNMENT_ROWS])
         self._set_radial(fit_radial(unmixing.astype(np.float32) @ rows.T, size, self.norm))
         return unmixing
+
+    def _align(self, unmixing: Array, pooling: Array, rows: Array) -> Array:
+        """Turn each subspace so that responses point along its axes, or between them if p > 2."""
+        responses = rows @ unmixing.T
+        energies = np.square(responses) @ pooling.T + POOL_EPSILON
+        directions = responses / np.sqrt(energies @ pooling / self.subspace_size)
+        contrast = SourceEnergy(np.full(len(unmixing), self.norm is not None and self.norm > 2))
+        run = Run(2 * _ALIGNMENT.n_steps, self.workers)
+        solver = SubspaceSolver(contrast, directions.astype(np.float32), run, self.tol, pooling)
+        aligned: Array = solver.solve(np.eye(len(unmixing)), _ALIGNMENT) @ unmixing
+        return aligned
 
 
 def group_components(affinity: Array, size: int) -> Array:

@@ -132,6 +132,7 @@ class PooledModel(PatchModel):
             offsets=filters @ self.mean_,
             contrast=mrf.contrast(spread) * np.sqrt(len(spread)),
             weight=share * (1 + share) / 2,
+            log_intensity=self.log_intensity_,
         )
 
     @classmethod

@@ -16,11 +16,7 @@ from convcode.core.types import Array, State
 from convcode.patches.contrasts import Contrast, NonGaussianity
 from convcode.patches.run import Run, cycle
 
-_BATCH_STEPS = 56
-_BATCH_ROWS_PER_COMPONENT = (16, 150)  # in the first batch and the last
 _MIN_BATCH_ROWS = 2000
-_MOMENTUM = 0.85
-_RATE = 0.3
 _CURVATURE_VALUES = 2**17
 _MIN_CURVATURE_ROWS = 1000
 _CURVATURE_MEMORY = 0.8
@@ -29,6 +25,22 @@ _MAX_STEP = 0.7  # how far a filter of unit length may move at once
 _HISTORY = 10
 _CORRELATION_ROWS = 50_000
 _ROUNDING = 2e-7  # of the objective in float32, per component
+
+
+class Schedule(NamedTuple):
+    """The steps on batches, which grow geometrically so that their noise dies down."""
+
+    n_steps: int
+    rows_per_component: tuple[int, int] = (16, 150)
+    """In the first batch and the last."""
+    momentum: float = 0.85
+    rate: float = 0.3
+    curvature_interval: int = 1
+
+
+DESCENT = Schedule(56)
+ANNEALING = Schedule(180, (16, 100), momentum=0.95, rate=0.65, curvature_interval=4)
+"""For pooled contrasts: long noisy steps carry filters between pools, out of shallow minima."""
 
 
 class _Slope(NamedTuple):
@@ -45,7 +57,7 @@ def random_rotation(size: int, rng: np.random.Generator) -> Array:
 
 def independent_start(rows: Array, run: Run, rng: np.random.Generator) -> Array:
     """Return an ICA solution, for another model to start from."""
-    solver = OrthogonalSolver(NonGaussianity(), rows, run, tol=0.1)
+    solver = OrthogonalSolver(NonGaussianity(), rows, run, tol=0.25)
     return solver.solve(random_rotation(rows.shape[1], rng))
 
 
@@ -74,13 +86,13 @@ class OrthogonalSolver:
     tol: float
     """Stop once the step left is this many standard errors, as a root mean square."""
 
-    def solve(self, start: Array, *, n_batch_steps: int = _BATCH_STEPS) -> Array:
+    def solve(self, start: Array, schedule: Schedule = DESCENT) -> Array:
         """Return the minimum that is reached from `start`."""
-        n_batch_steps = min(n_batch_steps, self.run.max_iter // 2)
+        n_batch_steps = min(schedule.n_steps, self.run.max_iter // 2)
 
         def step(state: State) -> None:
             if state["iteration"] < n_batch_steps:
-                self._batch_step(state, state["iteration"] / n_batch_steps)
+                self._batch_step(state, schedule, state["iteration"] / n_batch_steps)
             else:
                 self._full_step(state)
 
@@ -89,15 +101,16 @@ class OrthogonalSolver:
         state = self.run.iterate(step, state | {"steps": history, "changes": history})
         return np.asarray(state["unmixing"])
 
-    def _batch_step(self, state: State, share_done: float) -> None:
-        low, high = (len(state["unmixing"]) * rows for rows in _BATCH_ROWS_PER_COMPONENT)
+    def _batch_step(self, state: State, schedule: Schedule, share_done: float) -> None:
+        low, high = (len(state["unmixing"]) * rows for rows in schedule.rows_per_component)
         size = max(int(low * (high / low) ** share_done), _MIN_BATCH_ROWS)
         slope = self._slope(state["unmixing"], cycle(self.rows, state["position"], size))
         state["position"] = (state["position"] + size) % len(self.rows)
-        self._update_curvature(state, slope.signs)
-        newton = _limited(-_RATE * self._divide(slope.gradient, state))
-        state["velocity"] = _MOMENTUM * state["velocity"] + newton
-        step = _limited(newton + _MOMENTUM * state["velocity"])
+        if state["iteration"] % schedule.curvature_interval == 0:
+            self._update_curvature(state, slope.signs)
+        newton = _limited(-schedule.rate * self._divide(slope.gradient, state))
+        state["velocity"] = schedule.momentum * state["velocity"] + newton
+        step = _limited(newton + schedule.momentum * state["velocity"])
         state["unmixing"] = self._move(state["unmixing"], step)
 
     def _full_step(self, state: State) -> None:
@@ -180,6 +193,16 @@ class OrthogonalSolver:
 
     def _move(self, unmixing: Array, step: Array) -> Array:
         return rotate(unmixing, step)
+
+
+@dataclass
+class SubspaceSolver(OrthogonalSolver):
+    """Minimises a contrast over the rotations that mix components of one pool only."""
+
+    pooling: Array
+
+    def _constrain(self, unmixing: Array, value: float, moments: Array) -> tuple[float, Array]:
+        return super()._constrain(unmixing, value, moments * (self.pooling.T @ self.pooling))
 
 
 class InfomaxSolver(OrthogonalSolver):

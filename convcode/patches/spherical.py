@@ -111,12 +111,14 @@ def _fit(responses: Array, size: int, norm: float) -> tuple[Radial, float]:
         growth = np.exp(np.minimum(exponent * level, 50))
         force = slope * (1 + epsilon / middle)
         energy = force * (growth - 1) / exponent
-        log_z = logsumexp(volume - energy, axis=1, keepdims=True)
-        excess = shares - np.exp(volume - energy - log_z)
+        peak = (volume - energy).max(1, keepdims=True)  # by hand, as logsumexp is slow to call
+        masses = np.exp(volume - energy - peak)
+        total = masses.sum(1, keepdims=True)
+        excess = shares - masses / total
         share = epsilon / (epsilon + middle)
         by_epsilon = energy * share + force * growth * (epsilon / (epsilon + u) - share)
         derivatives = np.array([energy, by_epsilon, force * growth * level - energy])
-        value = np.sum(shares * energy) + log_z.sum() + constant
+        value = np.sum(shares * energy) + np.sum(peak + np.log(total)) + constant
         return float(value), (derivatives * excess).sum(2).ravel()
 
     n_subspaces = len(t)

@@ -10,7 +10,12 @@ from convcode.core.types import Array, RandomState
 from convcode.patches.contrasts import POOL_EPSILON, PooledEnergy
 from convcode.patches.overlapping import OverlappingModel
 from convcode.patches.run import Run
-from convcode.patches.solver import OrthogonalSolver, independent_start, magnitude_correlations
+from convcode.patches.solver import (
+    ANNEALING,
+    OrthogonalSolver,
+    independent_start,
+    magnitude_correlations,
+)
 
 _N_ARRANGEMENTS = 10
 
@@ -48,7 +53,7 @@ class TopographicICA(OverlappingModel):
         neighborhood: int = 3,
         patch_shape: tuple[int, ...] | None = None,
         gain_control: bool = False,
-        gain_epsilon: float = 1e-3,
+        gain_epsilon: float = 0.01,
         max_iter: int = 500,
         tol: float = 0.1,
         random_state: RandomState = None,
@@ -98,7 +103,8 @@ class TopographicICA(OverlappingModel):
         contrast = PooledEnergy(pooling)
         solver = OrthogonalSolver(contrast, rows, run, self.tol)
         start = independent_start(rows, run, rng)
-        unmixing = solver.solve(start[arrange(magnitude_correlations(start, rows), pooling, rng)])
+        order = arrange(magnitude_correlations(start, rows), pooling, rng)
+        unmixing = solver.solve(start[order], ANNEALING)
 
         def stretch(chunk: Array) -> list[Array]:
             responses = unmixing @ chunk.T

@@ -48,7 +48,7 @@ class TwoLayerModel(OverlappingModel):
         n_pools: int | None = None,
         patch_shape: tuple[int, ...] | None = None,
         gain_control: bool = False,
-        gain_epsilon: float = 1e-3,
+        gain_epsilon: float = 0.01,
         max_iter: int = 200,
         tol: float = 1e-4,
         random_state: RandomState = None,

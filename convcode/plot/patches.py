@@ -74,6 +74,8 @@ def overview(model: PatchModel) -> Figure:
     patch_filters(model, axes[0])
     title = f"{type(model).__name__}: {model.n_components_} components"
     title += f" of {' × '.join(map(str, model.patch_shape_))} samples"
+    if model.sample_rate_ is not None:
+        title += f" at {model.sample_rate_:g} Hz"
     if isinstance(model, TwoLayerModel):
         pooled_inputs(model, axes[1])
         pooling_weights(model, axes[2])
@@ -83,6 +85,7 @@ def overview(model: PatchModel) -> Figure:
         patch_filters(model, axes[1], kind="filters")
     if isinstance(model, ISA):
         title += f", in subspaces of {model.subspace_size} with norm {model.norm_:.2f}"
+    title += ", of log intensity" * model.log_intensity_
     figure.suptitle(title + ", with gain control" * model.gain_control)
     return figure
 

@@ -49,7 +49,20 @@ def test_mono_and_stereo_sounds_give_one_model_of_waveforms(cli, tmp_path):
         == 0
     )
     assert cc.load(path).filters_.shape == (8, 9)
+    assert cc.load(path).to_filter_bank().sample_rate == 8000
+    assert "--log" in cli("learn", "isa", tmp_path, "-o", tmp_path / "log.npz", "--log").err
     assert cli("show", path).status == 0
+
+
+def test_log_learns_from_the_logarithm_and_is_remembered(cli, tmp_path):
+    image = data.camera()[::4, ::4]
+    io.imsave(tmp_path / "camera.png", image)
+    path = tmp_path / "model.npz"
+    assert cli("learn", "ica", tmp_path / "camera.png", "-o", path, *SMALL, "--log").status == 0
+    model = cc.load(path)
+    patches = cc.sample_patches(cc.filters.log_intensity(image), (3, 3), 1000, random_state=0)
+    np.testing.assert_allclose(model.transform(patches).std(0), 1, atol=1e-3)
+    assert model.to_mrf().log_intensity
 
 
 def test_a_fit_that_stops_early_says_so(cli, photos, tmp_path):

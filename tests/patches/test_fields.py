@@ -42,6 +42,16 @@ def test_so_it_is_for_oblong_colour_patches_with_their_mean():
     assert model.to_mrf().energy(image) == pytest.approx(expected)
 
 
+def test_a_model_of_log_intensity_takes_images_as_they_are():
+    image = IMAGE[:40, :60] + 1
+    patches = sample_patches(np.log(image), (2, 2), 1000, random_state=0)
+    model = ICA(random_state=0).fit(patches, log_intensity=True)
+    blocks = patches_of(np.log(image), (2, 2), 2)
+    assert model.to_mrf().energy(image) == pytest.approx(model.energy(blocks).sum())
+    bank = model.to_filter_bank()
+    np.testing.assert_allclose(bank.apply(7 * image), bank.apply(image), atol=0.01)
+
+
 def test_the_field_knows_its_training_contrast(model):
     assert model.to_mrf().contrast == pytest.approx(cc.mrf.contrast([IMAGE]), rel=0.1)
 

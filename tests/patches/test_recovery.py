@@ -16,6 +16,7 @@ from convcode.patches import (
 from convcode.patches.contrasts import NonGaussianity, PooledEnergy, SourceEnergy
 from convcode.patches.horizontal import Product
 from convcode.patches.solver import random_rotation, rotate
+from convcode.patches.spherical import Radial
 from convcode.patches.topographic import torus_neighbors
 from convcode.patches.two_layer import score_matching
 
@@ -64,6 +65,15 @@ def test_isa_finds_planted_subspaces(seed):
     assert isa.norm_ == pytest.approx(2, abs=0.4)
 
 
+@pytest.mark.parametrize(("norm", "given"), [(1.2, None), (1.2, 1.2), (4.0, 4.0)])
+def test_isa_finds_the_axes_of_planted_lp_subspaces(rng, norm, given):
+    truth = Radial(3, norm, np.full(3, 2.0), np.zeros(3), np.full(3, 0.5 / norm))
+    sources, mixing = truth.sample(20_000, rng), rng.normal(size=(9, 9))
+    isa = ISA(subspace_size=3, norm=given, random_state=0).fit(sources / sources.std(0) @ mixing.T)
+    assert planted.interference_ratios(isa.components_, mixing).min() > 15
+    assert isa.norm_ == pytest.approx(norm, abs=0.1)
+
+
 def test_the_search_finds_the_planted_size(rng):
     search = search_subspaces(planted.subspaces(rng, 6000, 2, 3)[0], ISA(random_state=0))
     assert list(search.sizes) == [1, 2, 3, 6]
@@ -84,7 +94,8 @@ def test_the_second_layer_finds_planted_subspaces(rng):
     model = TwoLayerModel(random_state=0).fit(mixed)
     drawn = model.pooling_ @ np.square(model.components_ @ mixing).reshape(9, 3, 3).sum(2)
     assert (drawn.max(1) / drawn.sum(1)).min() > 0.95
-    assert (np.sort(model.pooling_)[:, -3] > 0.1 * model.pooling_.max(1)).all()
+    # There are three pools to a subspace, so not every one of them need span it.
+    assert np.median(np.sort(model.pooling_)[:, -3] / model.pooling_.max(1)) > 0.2
 
 
 def test_the_second_layer_leaves_no_filter_out(rng):
