@@ -8,12 +8,12 @@ from typing import overload
 
 import numpy as np
 
-from convcode.core.channels import LUMINANCE
 from convcode.core.checks import all_finite
 from convcode.core.types import Array
 from convcode.files.find import Paths, UnreadableFile, find_files
 from convcode.files.images import IMAGE_SUFFIXES, read_headers, read_images
 from convcode.files.images_types import MAX_PIXELS, Image
+from convcode.filters.intensity import luminance
 
 
 class ImageFolder(Sequence[Array]):
@@ -79,9 +79,8 @@ class ImageFolder(Sequence[Array]):
         plane: Array = planes[number] if image.color else planes[number, ..., channel]
         if not all_finite(plane):
             raise UnreadableFile(path, "holds NaN or infinite values; inpaint them first")
-        precision = np.result_type(plane.dtype, np.float32)
         if self._mixed:
-            plane = plane.astype(precision) / (image.white or 1)
+            plane = plane.astype(np.result_type(plane, np.float32)) / (image.white or 1)
         if image.color and not self.color:
-            return np.asarray(plane @ LUMINANCE.astype(precision))
+            return luminance(plane)
         return np.dstack([plane] * 3) if self.color and not image.color else plane.copy()

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from convcode.conv.borders import BORDERS, Border
 from convcode.conv.tiles import Region
+from convcode.core.channels import with_channels_last
 from convcode.core.checks import (
     check_array,
     check_choice,
@@ -20,7 +21,7 @@ from convcode.core.types import Array, State
 from convcode.filters import intensity
 from convcode.filters.engine import WORKING_SAMPLES, Engine, Filtering, Finish
 from convcode.filters.pooling import add_means, put_samples, reduced_shape
-from convcode.filters.signals import check_range, with_channels_last
+from convcode.filters.signals import check_range
 
 _TUNING = ("frequencies", "orientations")
 

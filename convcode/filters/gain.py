@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from convcode.core.channels import with_channels_last
 from convcode.core.checks import check_array, check_number
 from convcode.core.types import Array
 from convcode.filters.bank import FilterBank
 from convcode.filters.kernels import gaussian_kernel
-from convcode.filters.signals import with_channels_last
 
 RELATIVE_SEMISATURATION = 0.25
 """The default semisaturation, as a fraction of the root mean square of the pool."""

@@ -1,44 +1,12 @@
-"""Checking a signal's layout and range against the kernels that will filter it."""
+"""A signal's pedestal and range, which decide whether float32 can filter it."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from convcode.core.channels import MAX_IMPLICIT_CHANNELS
 from convcode.core.checks import check_array
 from convcode.core.types import Array
-
-_AXES = {1: "samples", 2: "height, width", 3: "frames, height, width"}
-
-
-def with_channels_last(
-    name: str, signal: ArrayLike, n_axes: int, channel_axis: int | None, *, finite: bool = True
-) -> tuple[Array, int | None]:
-    """Return a view with a last axis of channels, and the axis they came from, or None."""
-    array = check_array(name, signal, finite=finite)
-    if array.ndim == n_axes and channel_axis is None:
-        return array[..., np.newaxis], None
-    axes = _AXES.get(n_axes, f"{n_axes} axes")
-    if array.ndim != n_axes + 1:
-        wanted = f"({axes}) or " if channel_axis is None else ""
-        raise ValueError(
-            f"{name} has shape {array.shape} and channel_axis is {channel_axis}; "
-            f"these kernels need shape {wanted}({axes}, channels)"
-        )
-    if channel_axis is None:
-        if array.shape[-1] > MAX_IMPLICIT_CHANNELS:
-            raise ValueError(
-                f"{name} has shape {array.shape}, which for {n_axes}-D kernels looks like a stack; "
-                "pass kernels with more axes, or name the stack's axis with channel_axis"
-            )
-        return array, n_axes
-    if channel_axis not in range(-array.ndim, array.ndim):
-        raise ValueError(
-            f"channel_axis is {channel_axis!r}; pass an axis from {-array.ndim} to {n_axes}"
-        )
-    return np.moveaxis(array, channel_axis, -1), channel_axis % array.ndim
 
 
 def typical_value(signal: Array) -> float:

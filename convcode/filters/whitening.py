@@ -7,11 +7,11 @@ from typing import Self, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from convcode.core.channels import with_channels_last
 from convcode.core.checks import check_array, check_integer, check_number
 from convcode.core.types import Array, State
 from convcode.filters.bank import FilterBank, Options
 from convcode.filters.kernels import MAX_KERNEL_SAMPLES
-from convcode.filters.signals import with_channels_last
 
 CUTOFF = 0.4
 _RADIAL_BINS = 2048

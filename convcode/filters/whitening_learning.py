@@ -11,12 +11,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from convcode.conv.borders import grid
 from convcode.conv.tiles import tiles
+from convcode.core.channels import with_channels_last
 from convcode.core.checkpoint import Checkpoint, fingerprint
 from convcode.core.checks import check_array, check_integer, check_number
 from convcode.core.threads import thread_map
 from convcode.core.types import Array, Progress
 from convcode.filters import intensity
-from convcode.filters.signals import with_channels_last
 from convcode.filters.whitening import (
     Whitening,
     check_kernel_size,
