@@ -197,10 +197,12 @@ def basis_pursuit(
     )
 
 
-def check_penalty(penalty: float | None, relative_penalty: float | None) -> tuple[float, bool]:
+def check_penalty(
+    penalty: float | None, relative_penalty: float | None, default: float = RELATIVE_PENALTY
+) -> tuple[float, bool]:
     """Return the penalty that was given, or the default, and whether it is a relative one."""
     if penalty is None:
-        share = RELATIVE_PENALTY if relative_penalty is None else relative_penalty
+        share = default if relative_penalty is None else relative_penalty
         return check_number(
             "relative_penalty", share, at_least=MIN_RELATIVE_PENALTY, at_most=1
         ), True

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convcode.conv.borders import extend, whole
+from convcode.core.checks import check_shape
 from convcode.core.types import Array
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.source import Signal, Source, check_signal
@@ -82,6 +83,7 @@ class Excerpts:
         self._pool_size, self._seed, self._channel_axis = pool_size, seed, channel_axis
         self._order = np.random.default_rng([seed, 0]).permutation(len(signals))
         self._drawn = lru_cache(maxsize=pool_size + 1)(self._draw)
+        self._stride = check_shape("stride", kernels.stride, len(shape))
         self._small: dict[int, Clip] = {}
 
     def _draw(self, turn: int) -> Clip:
@@ -95,7 +97,7 @@ class Excerpts:
         n_channels = math.prod(signal.shape[len(shape) :])
         side = round((CLIP_SAMPLES / n_channels) ** (1 / len(shape)))
         sizes = [max(side, 4 * size) for size in self._shape]
-        first, *rest = _random_region(shape, sizes, np.random.default_rng([self._seed, 1, turn]))
+        first, *rest = self._region(shape, sizes, np.random.default_rng([self._seed, 1, turn]))
         samples = signal[first][:, *rest]
         clip = Clip(samples, self._kernels)
         if samples.shape == signal.shape and len(self._order) <= self._pool_size:
@@ -111,17 +113,19 @@ class Excerpts:
         clips = [self._drawn(turn) for turn in turns.tolist()]
         channels = [int(rng.integers(len(clip.planes))) for clip in clips]
         pieces = [
-            clip.planes[channel][_random_region(clip.planes.shape[1:-1], self._shape, rng)]
+            clip.planes[channel][self._region(clip.planes.shape[1:-1], self._shape, rng)]
             for clip, channel in zip(clips, channels, strict=True)
         ]
         region = whole(np.max([piece.shape[:-1] for piece in pieces], axis=0))
         planes = np.array([extend(piece, region, "constant") for piece in pieces], np.float64)
         return Batch(planes, clips, channels)
 
-
-def _random_region(
-    shape: Sequence[int], sizes: Sequence[int], rng: np.random.Generator
-) -> tuple[slice, ...]:
-    """Return a region of these sizes, as far as `shape` allows."""
-    starts = (int(rng.integers(max(n - size, 0) + 1)) for n, size in zip(shape, sizes, strict=True))
-    return tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
+    def _region(
+        self, shape: Sequence[int], sizes: Sequence[int], rng: np.random.Generator
+    ) -> tuple[slice, ...]:
+        """Return a random region of these sizes, within `shape` and in step with the stride."""
+        spans = []
+        for n, size, step in zip(shape, sizes, self._stride, strict=True):
+            start = step * int(rng.integers(max(n - size, 0) // step + 1))
+            spans.append(slice(start, start + size))
+        return tuple(spans)

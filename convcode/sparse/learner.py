@@ -11,9 +11,10 @@ from convcode.core.types import Array, State
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.excerpts import Batch, Excerpts
 from convcode.sparse.grid import Events
-from convcode.sparse.updates import Evidence, evidence, piece, pooled, resized, twins
+from convcode.sparse.updates import Evidence, evidence, piece, pooled, recentred, resized, twins
 
 _RESIZE_EVERY, _RESTART_EVERY = 10, 25
+_RECENTRE_EVERY = 6
 _RESTART_UNTIL = 0.6
 _IDLE = 0.05
 """A kernel with this share of the mean kernel's spikes starts again."""
@@ -53,6 +54,8 @@ class Plan:
     max_length: int | None
     """None keeps the kernels' sizes."""
     zero_mean: bool
+    recentre: bool = False
+    """Whether kernels of a fixed size are moved away from an edge that cuts them off."""
 
     def excerpt_shape(self, n_samples: int) -> tuple[int, ...]:
         """Return a shape with at least `n_samples`, of which few lie near a border."""
@@ -110,10 +113,14 @@ class Learner:
         planes = method.move(kernels, found, self._energies, age)
         if self.done % _RESTART_EVERY == 0 and age < _RESTART_UNTIL:
             idle = self._counts <= _IDLE * self._counts.mean()
-            for k in np.flatnonzero(idle | twins(kernels, self._energies, method.nonnegative)):
+            if kernels.stride == 1:  # otherwise a shifted copy is a kernel of its own
+                idle |= twins(kernels, self._energies, method.nonnegative)
+            for k in np.flatnonzero(idle):
                 planes[k] = piece(batches[0].planes, residuals[0], plan.kernel_shape, rng)
         if plan.max_length and self.done % _RESIZE_EVERY == 0:
             planes = [resized(plane, plan.max_length) for plane in planes]
+        elif plan.recentre and self.done % _RECENTRE_EVERY == 0 and age < _RESTART_UNTIL:
+            planes = [recentred(plane) for plane in planes]
         self._set(planes)
 
     def _set(self, planes: list[Array]) -> None:
@@ -122,14 +129,16 @@ class Learner:
             planes = [plane - plane.mean(axis=axes) for plane in planes]
         channels = self.kernels.channels
         arrays = planes if channels else [plane[..., 0] for plane in planes]
-        self.kernels = Dictionary(arrays, self.kernels.sample_rate, channels=channels)
+        self.kernels = Dictionary(
+            arrays, self.kernels.sample_rate, channels=channels, stride=self.kernels.stride
+        )
 
     def result(self) -> Dictionary:
         """Return the kernels, trimmed and in order."""
         if not self._energies.any():
             raise ValueError(
-                "nothing in signals stands above their background, so there is nothing to learn; "
-                "lower above_background to learn from steady signals"
+                "nothing in signals stands above their background or the penalty, so there is "
+                "nothing to learn; lower above_background, or the penalty of basis pursuit"
             )
         if unused := np.count_nonzero(self._counts < 1e-4 * self._counts.mean()):
             warnings.warn(f"{unused} of the kernels found no use; learn fewer", stacklevel=3)

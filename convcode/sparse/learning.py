@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from convcode.core.checkpoint import Checkpoint, fingerprint
 from convcode.core.checks import check_choice, check_integer, check_number, check_shape
 from convcode.core.threads import resolve_workers, serial_blas
 from convcode.core.types import Progress, RandomState
-from convcode.sparse.auditory import MAX_KERNELS, gammatones
-from convcode.sparse.dictionary import Dictionary
+from convcode.sparse.auditory import gammatones
+from convcode.sparse.basis import check_penalty, check_stride
+from convcode.sparse.basis_learning import BasisMethod
+from convcode.sparse.dictionary import MAX_KERNELS, Dictionary
 from convcode.sparse.excerpts import Excerpts
 from convcode.sparse.learner import Learner, Plan
 from convcode.sparse.matching import check_rules
@@ -20,6 +22,7 @@ from convcode.sparse.matching_learning import MatchingMethod
 from convcode.sparse.source import Signal, Source, Stored, check_signal, rate_of
 
 Start: TypeAlias = Literal["data", "noise", "gammatones"]
+STARTS: tuple[Start, ...] = get_args(Start)
 
 
 def learn_dictionary(
@@ -27,15 +30,18 @@ def learn_dictionary(
     n_kernels: int = 32,
     kernel_shape: int | tuple[int, ...] = (100,),
     *,
-    method: Literal["matching_pursuit"] = "matching_pursuit",
+    method: Literal["matching_pursuit", "basis_pursuit"] = "matching_pursuit",
     init: Start | Dictionary = "data",
-    n_steps: int = 600,
+    n_steps: int | None = None,
     max_length: int | None = None,
-    resize: bool = True,
+    resize: bool | None = None,
     zero_mean: bool = False,
     joint_channels: bool = False,
     snr_db: float = 20.0,
     above_background: float = 4.0,
+    penalty: float | None = None,
+    relative_penalty: float | None = None,
+    stride: int | tuple[int, ...] | None = None,
     nonnegative: bool = False,
     sample_rate: float | None = None,
     channel_axis: int | None = None,
@@ -49,7 +55,8 @@ def learn_dictionary(
     Each step codes random excerpts and moves every kernel along ``Σ_i a_i r_i / Σ_i a_i²``, where
     r_i is the residual under its spike i (Smith and Lewicki 2006). Kernels of one axis grow and
     shrink as the energy in their ends demands. Unused kernels and duplicates start again from data
-    that is coded badly. Each signal counts equally, however loud or long it is.
+    that is coded badly. Each signal counts equally, however long it is and, unless `penalty` is
+    given, however loud. Basis pursuit needs whitened or high-passed photographs.
 
     Parameters
     ----------
@@ -58,21 +65,28 @@ def learn_dictionary(
     n_kernels : int
     kernel_shape : int or tuple of int
         The size that kernels start with along each axis, without channels.
-    method : "matching_pursuit"
+    method : "matching_pursuit" or "basis_pursuit"
         How excerpts are coded.
     init : "data", "noise", "gammatones" or Dictionary
         What kernels start as. The last two bring their own sizes, and a dictionary its own count.
-    n_steps : int
+    n_steps : int, optional
+        The number of updates, by default 600 for matching pursuit and 200 for basis pursuit.
     max_length : int, optional
         The most samples that a kernel grows to, by default eight times `kernel_shape`.
-    resize : bool
-        Whether kernels of one axis grow and shrink. Others never do.
+    resize : bool, optional
+        Whether kernels of one axis grow and shrink; others never do. By default they do under
+        matching pursuit, or if `max_length` is given.
     zero_mean : bool
         Whether kernels are kept free of DC, so that they ignore a wandering baseline.
     joint_channels : bool
         Whether each kernel spans all channels. Otherwise each channel is a signal of its own.
     snr_db, above_background : float
         Excerpts are coded until the first of these rules is met; see `matching_pursuit`.
+    penalty, relative_penalty : float, optional
+        For `basis_pursuit`: in the signals' units, or as a share of the smallest penalty that
+        leaves the code of a few excerpts empty, by default 0.1.
+    stride : int or tuple of int, optional
+        For `basis_pursuit`; the dictionary keeps it. `kernel_shape` gives a model of patches.
     nonnegative : bool
         Whether amplitudes must be positive.
     sample_rate : float, optional
@@ -103,10 +117,17 @@ def learn_dictionary(
     """
     if isinstance(signals, Stored) or not hasattr(signals, "__len__") or not len(signals):
         raise ValueError(f"signals is {signals!r}; pass a list of one or more signals")
-    check_choice("method", method, ["matching_pursuit"])
+    by_basis = (
+        check_choice("method", method, ["matching_pursuit", "basis_pursuit"]) == "basis_pursuit"
+    )
     check_rules(snr_db, None, None, above_background)
-    coder = MatchingMethod(snr_db, above_background, nonnegative)
-    n_steps, workers = check_integer("n_steps", n_steps), resolve_workers(workers)
+    coder: BasisMethod | MatchingMethod = MatchingMethod(snr_db, above_background, nonnegative)
+    if by_basis:
+        coder = BasisMethod(*check_penalty(penalty, relative_penalty, default=0.1), nonnegative)
+    elif (penalty, relative_penalty, stride) != (None, None, None):
+        raise ValueError('penalty, relative_penalty and stride need method="basis_pursuit"')
+    n_steps = check_integer("n_steps", (200 if by_basis else 600) if n_steps is None else n_steps)
+    workers = resolve_workers(workers)
     shape = check_shape("kernel_shape", kernel_shape)
     rate = rate_of(signals[0], sample_rate)
     rng = np.random.default_rng(random_state)
@@ -119,13 +140,22 @@ def learn_dictionary(
     longest = 8 * shape[0] if max_length is None else check_integer("max_length", max_length)
     if max_length is not None and longest < shape[0]:
         raise ValueError(f"max_length is {longest}; pass at least kernel_shape's {shape[0]}")
-    plan = Plan(shape, n_steps, longest if resize and len(shape) == 1 else None, zero_mean)
+    steps = check_stride(stride if by_basis else 1, kernels)
+    kernels = Dictionary(
+        kernels.kernels, kernels.sample_rate, channels=kernels.channels, stride=steps
+    )
+    resize = not by_basis or max_length is not None if resize is None else resize
+    if resize and len(shape) == 1 and kernels.stride != 1:
+        raise ValueError(f"stride is {stride}, so kernels cannot grow; omit resize and max_length")
+    longest_or_fixed = longest if resize and len(shape) == 1 else None
+    plan = Plan(shape, n_steps, longest_or_fixed, zero_mean, by_basis and kernels.stride == 1)
 
     first, _ = check_signal("signals[0]", signals[0], kernels, channel_axis)
     settings = asdict(plan) | asdict(coder) | {
         "n_kernels": len(kernels),
         "init": fingerprint(init.kernels) if isinstance(init, Dictionary) else init,
         "joint_channels": kernels.channels,
+        "stride": steps,
         "sample_rate": rate,
         "random_state": None if random_state is None else seed,
         "signals": [len(signals), first.shape, fingerprint([first[: 2**16]])],
@@ -165,7 +195,7 @@ def _first_kernels(
         return Source(
             signal[:1] if isinstance(signal, Stored) else signal, init, rate, channel_axis
         ).kernels
-    check_choice("init", init, ["data", "noise", "gammatones"])
+    check_choice("init", init, STARTS)
     n_kernels = check_integer("n_kernels", n_kernels)
     check_number("n_kernels", n_kernels, at_most=MAX_KERNELS)
     if init == "gammatones":

@@ -67,6 +67,18 @@ def resized(plane: Array, longest: int, room: float = 0.15) -> Array:
     return np.pad(plane[start:stop], [(spare // 2, spare - spare // 2), (0, 0)])
 
 
+def recentred(plane: Array) -> Array:
+    """Move a kernel towards each end that it leaves empty, if it reaches the opposite one."""
+    region = []
+    for axis, size in enumerate(plane.shape[:-1]):
+        power = (np.moveaxis(plane, axis, 0).reshape(size, -1) ** 2).sum(axis=1)
+        ends = np.cumsum([power, power[::-1]], axis=1)[:, : size // 2]
+        empty = (ends < 0.2 * ends[::-1]) & (ends < 0.02 * power.sum())
+        before, after = (np.cumprod(empty, axis=1).sum(axis=1) + 1) // 2
+        region.append(slice(before - after, before - after + size))
+    return extend(plane, tuple(region), "constant")
+
+
 def twins(kernels: Dictionary, energies: Array, signed: bool) -> Array:
     """Tell which kernels repeat one that is used more. If `signed`, a negative is no repeat."""
     table = kernels.overlaps(_TWINS)

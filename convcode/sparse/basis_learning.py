@@ -1,0 +1,65 @@
+"""Learning by basis pursuit: how a batch is coded, and how far the kernels then move."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from convcode.core.types import Array
+from convcode.sparse.basis import check_stride
+from convcode.sparse.dictionary import Dictionary
+from convcode.sparse.excerpts import Batch
+from convcode.sparse.grid import Events
+from convcode.sparse.lattice import Lattice
+from convcode.sparse.updates import Evidence
+
+P = dict(tol=0.1, rate=0.3, mode=2, cap=0.5, end=0.0, off=True)
+
+
+@dataclass(frozen=True)
+class BasisMethod:
+    """Stochastic gradient descent on the objective of basis pursuit."""
+
+    penalty: float
+    relative: bool
+    nonnegative: bool
+
+    n_batches: ClassVar[int] = 2
+    batch_size: ClassVar[int] = 4
+    excerpt_samples: ClassVar[int] = 3000
+    pool_size: ClassVar[int] = 16
+
+    def code(self, batch: Batch, kernels: Dictionary, age: float) -> tuple[Events, Array]:
+        """Code a batch roughly, which is enough to tell where the kernels should go."""
+        from convcode.sparse.descent import Descent
+        from convcode.sparse.rounds import minimise
+
+        planes, unit = batch.planes, 1.0
+        if not self.relative:
+            # Clips come with an RMS of 1. The penalty becomes the unit instead.
+            unit = self.penalty
+            sizes = np.array([clip.rms for clip in batch.clips]) / unit
+            planes = planes * sizes.reshape(-1, *[1] * (planes.ndim - 1))
+        stride = check_stride(None, kernels)
+        lattice = Lattice(kernels, len(planes), planes.shape[1:-1], stride, np.float32)
+        descent = Descent(lattice, planes, nonnegative=self.nonnegative, fit_offset=P["off"])
+        minimise(descent, self.penalty / unit, relative=self.relative, tolerance=P["tol"])
+        return descent.events(), lattice.samples(descent.residual).astype(float)
+
+    def move(
+        self, kernels: Dictionary, found: Evidence, energies: Array, age: float
+    ) -> list[Array]:
+        """Turn each kernel along its gradient."""
+        moved = []
+        curvatures = np.maximum(found.energies, energies) + np.finfo(float).tiny
+        for plane, gradient, curvature in zip(
+            kernels.planes, found.gradients, curvatures, strict=True
+        ):
+            along = np.vdot(gradient, plane)
+            turn = gradient - along * plane
+            c = [curvature, np.sqrt(curvature * abs(along)), np.linalg.norm(turn)][
+                P["mode"]
+            ] + 1e-300
+            turn *= P["rate"] * (1 - age) / c
+            moved.append(plane + turn / max(1, np.linalg.norm(turn) / P["cap"]))
+        return moved
