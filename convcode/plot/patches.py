@@ -69,8 +69,9 @@ def contrast_masks(model: HorizontalProductModel, ax: Axes | None = None) -> Axe
 
 def overview(model: PatchModel) -> Figure:
     """Return the figure that ``convcode show`` draws of a patch model."""
-    figure = new_figure(15 if isinstance(model, TwoLayerModel) else 12, 6.2)
-    axes = figure.subplots(1, 3 if isinstance(model, TwoLayerModel) else 2)
+    n_panels, width = (3, 16) if isinstance(model, TwoLayerModel) else (2, 12)
+    figure = new_figure(width, 6.2)
+    axes = figure.subplots(1, n_panels, gridspec_kw={"wspace": 0.07})
     patch_filters(model, axes[0])
     title = f"{type(model).__name__}: {model.n_components_} components"
     title += f" of {' × '.join(map(str, model.patch_shape_))} samples"
