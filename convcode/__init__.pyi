@@ -31,10 +31,12 @@ from .patches import Whitener as Whitener
 from .patches import sample_patches as sample_patches
 from .patches import search_subspaces as search_subspaces
 from .sparse import Dictionary as Dictionary
+from .sparse import Layers as Layers
 from .sparse import SparseCode as SparseCode
 from .sparse import basis_pursuit as basis_pursuit
 from .sparse import gammatones as gammatones
 from .sparse import learn_dictionary as learn_dictionary
+from .sparse import learn_layer as learn_layer
 from .sparse import matching_pursuit as matching_pursuit
 
 __version__: str

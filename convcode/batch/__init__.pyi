@@ -1,3 +1,4 @@
+from .coding import Basis as Basis
 from .coding import Encode as Encode
 from .coding import Gammatones as Gammatones
 from .coding import Matching as Matching

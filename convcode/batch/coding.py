@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from convcode.files.sounds import (
 from convcode.files.tables import SeriesOptions
 from convcode.sparse import Dictionary, SparseCode, gammatones
 from convcode.sparse.auditory import SLOWEST_SOUND_HZ, check_design
+from convcode.sparse.basis import basis_pursuit, check_penalty, check_settings
 from convcode.sparse.matching import check_rules, matching_pursuit
 
 FIGURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
@@ -64,6 +65,40 @@ class Matching:
             signal,
             kernels,
             **vars(self),
+            channel_axis=-1 if len(signal.shape) > kernels.n_axes else None,
+            workers=task.workers,
+            progress=task.progress,
+        )
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The settings of `convcode.basis_pursuit`.
+
+    By default `smooth` is the kernels' size for images and stacks. 0 sets no slow part aside.
+    """
+
+    penalty: float | None = None
+    relative_penalty: float | None = None
+    nonnegative: bool = False
+    stride: int | None = None
+    smooth: int | None = None
+    prior: Literal["laplace", "cauchy"] = "laplace"
+    tolerance: float = 1e-3
+    certify: bool = False
+
+    def __post_init__(self) -> None:
+        check_penalty(self.penalty, self.relative_penalty)
+        check_settings(self.prior, None, self.tolerance, self.certify)
+        check_integer("stride", 1 if self.stride is None else self.stride)
+        check_integer("smooth", self.smooth or 0, at_least=0)
+
+    def __call__(self, signal: Array | Recording, kernels: Dictionary, task: Task) -> SparseCode:
+        usual = kernels.reach if kernels.n_axes > 1 else None
+        return basis_pursuit(
+            signal,
+            kernels,
+            **vars(self) | {"smooth": usual if self.smooth is None else self.smooth or None},
             channel_axis=-1 if len(signal.shape) > kernels.n_axes else None,
             workers=task.workers,
             progress=task.progress,

@@ -1,6 +1,6 @@
 """``convcode spikegram``, ``encode`` and ``reconstruct``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from convcode.sparse import Dictionary
 
 Flag = Annotated[bool, Parameter(negative=())]
+Method = Literal["matching-pursuit", "basis-pursuit"]
 Format = Literal["npz", "csv", "raven", "audacity", "png", "pdf", "svg"]
 
 
@@ -52,6 +53,39 @@ class PursuitOptions:
 
         rules = self.snr, self.threshold, self.n_spikes, self.above_background
         return Matching(*rules, self.refine, self.nonnegative)
+
+
+@Parameter(name="*", group="Basis pursuit")
+@dataclass(frozen=True, kw_only=True)
+class BasisOptions:
+    """What to minimise, and how closely.
+
+    Parameters
+    ----------
+    penalty
+        What a unit of amplitude costs, in the file's units, against half the squared residual.
+    relative_penalty
+        The penalty as a share of the smallest that gives an empty code: 0.05 if neither is given.
+    stride
+        Place kernels at multiples of this only. By default as they were learned.
+    smooth
+        Keep the slow part as a spline with knots this many samples apart. By default the kernels'
+        size for images; 0 codes everything with the kernels.
+    prior
+        The Cauchy prior shrinks large amplitudes less, and makes none exactly zero.
+    tolerance
+        How far above the optimum to stop, as a share of it.
+    certify
+        Prove the tolerance with a duality gap.
+    """
+
+    penalty: float | None = None
+    relative_penalty: float | None = None
+    stride: int | None = None
+    smooth: int | None = None
+    prior: Literal["laplace", "cauchy"] = "laplace"
+    tolerance: float = 1e-3
+    certify: Flag = False
 
 
 @Parameter(name="*", group="Inputs")
@@ -112,7 +146,7 @@ class OutputOptions:
         return tuple(dict.fromkeys([*(named + asked or [".npz"]), *[".png"] * self.figure]))
 
 
-PURSUIT, READING, WRITING = PursuitOptions(), InputOptions(), OutputOptions()
+PURSUIT, BASIS, READING, WRITING = PursuitOptions(), BasisOptions(), InputOptions(), OutputOptions()
 
 
 def spikegram(
@@ -162,7 +196,9 @@ def encode(
     *,
     output: Output,
     kernels: Path,
+    method: Method | None = None,
     pursuit: PursuitOptions = PURSUIT,
+    basis: BasisOptions = BASIS,
     reading: InputOptions = READING,
     writing: OutputOptions = WRITING,
     batch: BatchOptions = BATCH,
@@ -175,9 +211,24 @@ def encode(
     ----------
     kernels
         A file from 'convcode learn kernels', or a code whose kernels to use.
+    method
+        By default the one whose options are given; else basis pursuit for images and for kernels
+        with a stride, and matching pursuit for the rest.
     """
-    job = _job(_dictionary(kernels, output), pursuit.matching(), reading, writing, output)
-    return run_job(job, inputs, output, batch)
+    from convcode.batch import Basis
+
+    chosen = _dictionary(kernels, output)
+    matching = method == "matching-pursuit" or replace(pursuit, nonnegative=False) != PURSUIT
+    by_basis = method == "basis-pursuit" or basis != BASIS
+    if matching and by_basis:
+        raise ValueError(
+            "the options ask for both pursuits: --snr, --threshold, --n-spikes, --above-background "
+            "and --no-refine are matching pursuit's; leave out these or those of basis pursuit"
+        )
+    coder: Coder = pursuit.matching()
+    if by_basis or (not matching and (chosen.n_axes > 1 or chosen.stride != 1)):
+        coder = Basis(**vars(basis), nonnegative=pursuit.nonnegative)
+    return run_job(_job(chosen, coder, reading, writing, output), inputs, output, batch)
 
 
 def reconstruct(

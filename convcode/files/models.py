@@ -10,6 +10,7 @@ KINDS = {
     "mrf": "convcode.mrf:MRF",
     "dictionary": "convcode.sparse:Dictionary",
     "sparse_code": "convcode.sparse:SparseCode",
+    "layers": "convcode.sparse:Layers",
     "filter_bank": "convcode.filters:FilterBank",
     "whitening": "convcode.filters:Whitening",
     "whitener": "convcode.patches:Whitener",

@@ -8,6 +8,8 @@ from .analysis import tuning_curves as tuning_curves
 from .figures import save_figure as save_figure
 from .filters import montage as montage
 from .filters import orientation_map as orientation_map
+from .image_codes import image_kernels as image_kernels
+from .image_codes import spike_map as spike_map
 from .mosaics import mosaic as mosaic
 from .overviews import overview as overview
 from .patches import contrast_masks as contrast_masks

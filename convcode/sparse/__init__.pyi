@@ -2,5 +2,8 @@ from .auditory import gammatones as gammatones
 from .basis import basis_pursuit as basis_pursuit
 from .code import SparseCode as SparseCode
 from .dictionary import Dictionary as Dictionary
+from .layers import Layers as Layers
+from .layers import feature_maps as feature_maps
+from .layers import learn_layer as learn_layer
 from .learning import learn_dictionary as learn_dictionary
 from .matching import matching_pursuit as matching_pursuit

@@ -118,8 +118,8 @@ def basis_pursuit(
     from convcode.sparse.rounds import minimise, relax
 
     weight, relative = check_penalty(penalty, relative_penalty)
-    tolerance = check_number("tolerance", tolerance, at_least=MIN_TOLERANCE, at_most=1)
-    cauchy = _check_prior(prior, cauchy_scale, certify)
+    check_settings(prior, cauchy_scale, tolerance, certify)
+    cauchy = prior == "cauchy"
     workers = resolve_workers(workers)
     reached = 0
 
@@ -194,6 +194,7 @@ def basis_pursuit(
         penalty=weight * source.scale,
         gap=excess if certify else None,
         channel_axis=channel_axis,
+        dtype=problem.dtype,
     )
 
 
@@ -224,8 +225,9 @@ def check_stride(stride: int | tuple[int, ...] | None, kernels: Dictionary) -> t
     return steps
 
 
-def _check_prior(prior: str, cauchy_scale: float | None, certify: bool) -> bool:
-    """Tell whether the prior is Cauchy's."""
+def check_settings(prior: str, cauchy_scale: float | None, tolerance: float, certify: bool) -> None:
+    """Check the prior and the rule for stopping."""
+    check_number("tolerance", tolerance, at_least=MIN_TOLERANCE, at_most=1)
     cauchy = check_choice("prior", prior, ["laplace", "cauchy"]) == "cauchy"
     if cauchy_scale is not None:
         check_number("cauchy_scale", cauchy_scale, above=0)
@@ -235,7 +237,6 @@ def _check_prior(prior: str, cauchy_scale: float | None, certify: bool) -> bool:
         raise ValueError(
             'certify is True, but the Cauchy prior is not convex; pass prior="laplace"'
         )
-    return cauchy
 
 
 def _decibels(signal: float, residual: float) -> float:

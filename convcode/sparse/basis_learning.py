@@ -5,7 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from convcode.core.checks import check_shape
 from convcode.core.types import Array
+from convcode.sparse.baseline import fit_baseline
 from convcode.sparse.basis import check_stride
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.excerpts import Batch
@@ -22,6 +24,7 @@ class BasisMethod:
 
     penalty: float
     relative: bool
+    smooth: int | tuple[int, ...] | None
     nonnegative: bool
 
     n_batches: ClassVar[int] = 2
@@ -35,6 +38,14 @@ class BasisMethod:
         from convcode.sparse.rounds import minimise
 
         planes, unit = batch.planes, 1.0
+        if self.smooth is not None:
+            spacing = check_shape("smooth", self.smooth, kernels.n_axes)
+            side_by_side = np.moveaxis(planes, 0, -1)
+            samples = side_by_side.reshape(*planes.shape[1:-1], -1)
+            slow = fit_baseline(samples, True, spacing).render(
+                side_by_side.shape, slice(0, len(samples))
+            )
+            planes = planes - np.moveaxis(slow, -1, 0)
         if not self.relative:
             # Clips come with an RMS of 1. The penalty becomes the unit instead.
             unit = self.penalty

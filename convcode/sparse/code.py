@@ -131,6 +131,8 @@ class SparseCode:
         seconds = f"{self.duration:.4g}" if self.duration < 1000 else f"{self.duration:,.0f}"
         extent = f"{seconds} s" if self.sample_rate else f"{'×'.join(map(str, self.shape))} samples"
         fidelity = f", SNR {self.snr_db:.1f} dB" if len(self) and self.snr_db is not None else ""
+        fidelity += "" if self.penalty is None else f", penalty {self.penalty:.3g}"
+        fidelity += "" if self.gap is None else f", gap {self.gap:.2g}"
         return f"{len(self):,} spike{'s' * (len(self) != 1)} in {extent}{fidelity}"
 
     @property
@@ -181,7 +183,8 @@ class SparseCode:
             span = slice(start, min(start + step, self.shape[0]))
             planes = render(self.dictionary, self.shape, self._ordered, span)
             slow = 0 if self.baseline is None else self.baseline.render(self.shape, span)
-            yield from_planes(planes, self.shape) + (self.offset + slow)
+            block = from_planes(planes, self.shape) + (self.offset + slow)
+            yield np.exp(block) if self.dictionary.log_intensity else block
 
     def select(self, which: ArrayLike | slice) -> Self:
         """Return a code of the same signal with only the spikes that a mask or indices pick."""

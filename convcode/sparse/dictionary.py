@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,13 +31,16 @@ class Dictionary:
         Kernels without channels code each channel of a signal separately.
     stride : int or tuple of int
         The steps at which basis pursuit places the kernels, unless it is told otherwise.
+    log_intensity : bool
+        Whether the kernels describe the logarithm of an image. The pursuits then code that, and
+        reconstructions undo it.
 
     Attributes
     ----------
     kernels : tuple of arrays
         Read-only, float64.
     sample_rate : float or None
-    channels : bool
+    channels, log_intensity : bool
     stride : int or tuple of int
     n_axes : int
         The axes along which the kernels shift: 1 for sounds, 2 for images.
@@ -57,6 +60,7 @@ class Dictionary:
         *,
         channels: bool | None = None,
         stride: int | tuple[int, ...] = 1,
+        log_intensity: bool = False,
     ) -> None:
         self.kernels = tuple(_unit(f"kernels[{k}]", kernel) for k, kernel in enumerate(kernels))
         if not self.kernels:
@@ -64,7 +68,7 @@ class Dictionary:
         check_number("the number of kernels", len(self.kernels), at_most=MAX_KERNELS)
         if sample_rate is not None:
             sample_rate = check_number("sample_rate", sample_rate, above=0)
-        self.sample_rate = sample_rate
+        self.sample_rate, self.log_intensity = sample_rate, bool(log_intensity)
         steps = check_shape("stride", stride)
         self.stride = steps[0] if len(set(steps)) == 1 else steps
         first = self.kernels[0]
@@ -177,7 +181,13 @@ class Dictionary:
 
     @cached_property
     def _with_channels(self) -> "Dictionary":
-        return Dictionary(self.kernels, self.sample_rate, channels=True, stride=self.stride)
+        return self.replace(channels=True)
+
+    def replace(self, **changes: Any) -> "Dictionary":
+        """Return a dictionary that differs in some of the constructor's arguments."""
+        names = ("kernels", "sample_rate", "stride", "log_intensity")
+        kept = {name: getattr(self, name) for name in names}
+        return Dictionary(**kept | {"channels": self._stated_channels} | changes)
 
     @cached_property
     def correlator(self) -> FFTConvolver:
@@ -202,7 +212,12 @@ class Dictionary:
 
     def to_filter_bank(self) -> FilterBank:
         """Return the kernels as a bank of filters."""
-        return FilterBank(self.kernels, channels=self.channels, sample_rate=self.sample_rate)
+        return FilterBank(
+            self.kernels,
+            channels=self.channels,
+            sample_rate=self.sample_rate,
+            log_intensity=self.log_intensity,
+        )
 
     def to_state(self) -> State:
         """Return what `convcode.save` writes."""
@@ -212,6 +227,7 @@ class Dictionary:
             "sample_rate": self.sample_rate,
             "channels": self._stated_channels,
             "stride": self.stride,
+            "log_intensity": self.log_intensity,
         }
 
     @classmethod
@@ -221,9 +237,8 @@ class Dictionary:
         check_number("the number of kernels", len(shapes), at_most=MAX_KERNELS)
         pieces = np.split(state["kernel_values"], np.cumsum(shapes.prod(axis=1))[:-1])
         kernels = [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
-        return cls(
-            kernels, state["sample_rate"], channels=state["channels"], stride=state["stride"]
-        )
+        names = ("sample_rate", "channels", "stride", "log_intensity")
+        return cls(kernels, **{name: state[name] for name in names})
 
 
 def _unit(name: str, kernel: ArrayLike) -> Array:

@@ -129,9 +129,7 @@ class Learner:
             planes = [plane - plane.mean(axis=axes) for plane in planes]
         channels = self.kernels.channels
         arrays = planes if channels else [plane[..., 0] for plane in planes]
-        self.kernels = Dictionary(
-            arrays, self.kernels.sample_rate, channels=channels, stride=self.kernels.stride
-        )
+        self.kernels = self.kernels.replace(kernels=arrays)
 
     def result(self) -> Dictionary:
         """Return the kernels, trimmed and in order."""

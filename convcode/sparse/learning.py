@@ -42,6 +42,7 @@ def learn_dictionary(
     penalty: float | None = None,
     relative_penalty: float | None = None,
     stride: int | tuple[int, ...] | None = None,
+    smooth: int | tuple[int, ...] | None = None,
     nonnegative: bool = False,
     sample_rate: float | None = None,
     channel_axis: int | None = None,
@@ -56,7 +57,7 @@ def learn_dictionary(
     r_i is the residual under its spike i (Smith and Lewicki 2006). Kernels of one axis grow and
     shrink as the energy in their ends demands. Unused kernels and duplicates start again from data
     that is coded badly. Each signal counts equally, however long it is and, unless `penalty` is
-    given, however loud. Basis pursuit needs whitened or high-passed photographs.
+    given, however loud. Photographs need whitening first, or `smooth`.
 
     Parameters
     ----------
@@ -87,6 +88,8 @@ def learn_dictionary(
         leaves the code of a few excerpts empty, by default 0.1.
     stride : int or tuple of int, optional
         For `basis_pursuit`; the dictionary keeps it. `kernel_shape` gives a model of patches.
+    smooth : int or tuple of int, optional
+        For `basis_pursuit`: the spacing of a spline that is taken from each excerpt.
     nonnegative : bool
         Whether amplitudes must be positive.
     sample_rate : float, optional
@@ -120,15 +123,16 @@ def learn_dictionary(
     by_basis = (
         check_choice("method", method, ["matching_pursuit", "basis_pursuit"]) == "basis_pursuit"
     )
+    shape = check_shape("kernel_shape", kernel_shape)
     check_rules(snr_db, None, None, above_background)
     coder: BasisMethod | MatchingMethod = MatchingMethod(snr_db, above_background, nonnegative)
     if by_basis:
-        coder = BasisMethod(*check_penalty(penalty, relative_penalty, default=0.1), nonnegative)
-    elif (penalty, relative_penalty, stride) != (None, None, None):
-        raise ValueError('penalty, relative_penalty and stride need method="basis_pursuit"')
+        weight, relative = check_penalty(penalty, relative_penalty, default=0.1)
+        coder = BasisMethod(weight, relative, smooth, nonnegative)
+    elif any(value is not None for value in (penalty, relative_penalty, stride, smooth)):
+        raise ValueError('penalty, relative_penalty, stride and smooth need method="basis_pursuit"')
     n_steps = check_integer("n_steps", (200 if by_basis else 600) if n_steps is None else n_steps)
     workers = resolve_workers(workers)
-    shape = check_shape("kernel_shape", kernel_shape)
     rate = rate_of(signals[0], sample_rate)
     rng = np.random.default_rng(random_state)
     seed = int(rng.integers(2**63))
@@ -141,9 +145,7 @@ def learn_dictionary(
     if max_length is not None and longest < shape[0]:
         raise ValueError(f"max_length is {longest}; pass at least kernel_shape's {shape[0]}")
     steps = check_stride(stride if by_basis else 1, kernels)
-    kernels = Dictionary(
-        kernels.kernels, kernels.sample_rate, channels=kernels.channels, stride=steps
-    )
+    kernels = kernels.replace(stride=steps, channels=kernels.channels)
     resize = not by_basis or max_length is not None if resize is None else resize
     if resize and len(shape) == 1 and kernels.stride != 1:
         raise ValueError(f"stride is {stride}, so kernels cannot grow; omit resize and max_length")

@@ -31,6 +31,7 @@ class Problem:
         self.baseline: Baseline | None = None
         if missing is None or not isinstance(kernels, Dictionary):
             self.source = Source(signal, kernels, sample_rate, channel_axis)
+            self.dtype = self.source.dtype
             return
         sample_rate = rate_of(signal, sample_rate)
         samples = check_array(
@@ -58,6 +59,7 @@ class Problem:
         counts = np.maximum(np.sum(~holes, within, keepdims=True), 1)
         means = known.sum(within, float, keepdims=True) / counts
         self.source = Source(np.where(holes, means, known), kernels, sample_rate, channel_axis)
+        self.dtype = samples.dtype.name
         self.observed = to_planes(~np.moveaxis(holes, axis, -1), kernels)
 
     def prepare(

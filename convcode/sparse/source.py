@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from convcode.core.channels import MAX_IMPLICIT_CHANNELS
 from convcode.core.checks import check_array, check_number
 from convcode.core.types import Array
+from convcode.filters.intensity import log_intensity
 from convcode.sparse.code import SparseCode
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.grid import Events, render, to_planes
@@ -103,9 +104,10 @@ class Source:
             )
         self._signal, kernels = check_signal("signal", signal, kernels, channel_axis)
         if rate and rate != kernels.sample_rate:
-            kernels = Dictionary(
-                kernels.kernels, rate, channels=kernels.channels, stride=kernels.stride
-            )
+            kernels = kernels.replace(sample_rate=rate, channels=kernels.channels)
+        self.dtype = self._signal[0:1].dtype.name
+        if kernels.log_intensity:
+            self._signal = log_intensity(self._signal[:])
         self.kernels, self.shape, self._channel_axis = kernels, self._signal.shape, channel_axis
         self._excerpt = max(_EXCERPT_SAMPLES // math.prod(self.shape[1:]), 8 * kernels.reach[0])
         self._survey()
@@ -173,5 +175,5 @@ class Source:
             start_time=self._signal.start_time if isinstance(self._signal, Stored) else 0.0,
             snr_db=10 * math.log10(self.energy / residual_energy) if residual_energy else math.inf,
             channel_axis=self._channel_axis,
-            dtype=self._signal[0:1].dtype.name,
+            dtype=self.dtype,
         )

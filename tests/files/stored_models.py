@@ -26,6 +26,8 @@ def probe(model):
         result = np.append(model.reconstruct(), model.time)
     elif isinstance(model, cc.Dictionary):
         result = np.concatenate([*model.kernels, [model.sample_rate / 1000]])
+    elif isinstance(model, cc.Layers):
+        result = np.concatenate(model.features().kernels)
     elif hasattr(model, "transform"):
         result = model.transform(IMAGE.reshape(-1, 4)[:8])
     else:
@@ -60,6 +62,7 @@ def models():
         "mrf-conditional": cc.MRF.conditional(pyramid),
         "dictionary": dictionary,
         "sparse_code": cc.SparseCode(dictionary, (30,), [1, 0], [-2, 11], [3.0, -1.5], offset=0.5),
+        "layers": cc.Layers([dictionary, cc.Dictionary(kernels[..., :2], channels=True)]),
         "filter_bank": cc.FilterBank([kernels[0] + 1j * kernels[1], kernels[2, :2]]),
         "whitening": cc.filters.Whitening.ramp(size=9),
     } | {name: learner.fit(patches) for name, learner in learners.items()}
