@@ -4,7 +4,8 @@ import csv
 import re
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -106,7 +107,10 @@ def _read_table(path: Path, options: SeriesOptions) -> tuple[Array, float | None
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise ValueError("is UTF-16 or not text at all; save it as CSV in UTF-8")
-    columns = _columns(_rows(text.split("\n"), options.decimal))
+    lines = text.rstrip().split("\n")
+    columns = _plain_columns(lines, options.decimal) or _columns(
+        _rows(lines, _separator(lines, options.decimal))
+    )
     names = [column.name for column in columns]
     chosen = [columns[_find(name, names)] for name in options.columns]
     rest = [column for column in columns if column not in chosen]
@@ -145,8 +149,24 @@ def _ramps(columns: list[Column], candidates: list[Column], decimal: str) -> lis
     ]
 
 
-def _rows(lines: list[str], decimal: str | None) -> list[Row]:
-    """Split lines into cells, with the separator that the body of the table uses."""
+def _plain_columns(lines: list[str], decimal: str | None) -> list[Column] | None:
+    """Read a long table quickly, if nothing but plain numbers follows its header."""
+    head = lines[: 2 * _PROBED_ROWS]
+    if len(lines) > len(head) and decimal != ",":
+        with suppress(ValueError):
+            separator = _separator(head, decimal)
+            columns = _columns(_rows(head, separator))
+            rows = range(columns[0].rows[0], len(lines) + 1)
+            body = lines[rows.start - 1 :]
+            table = np.loadtxt(body, comments=None, delimiter=separator.strip(" ") or None, ndmin=2)
+            if table.shape == (len(rows), len(columns)) and np.isfinite(table).all():
+                pairs = zip(columns, table.T, strict=True)
+                return [replace(column, rows=rows, values=values) for column, values in pairs]
+    return None
+
+
+def _separator(lines: list[str], decimal: str | None) -> str:
+    """Return what stands between the cells in the body of a table."""
     filled = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
     probe = filled[len(filled) // 2 :][:_PROBED_ROWS]
     separator = ";"
@@ -156,7 +176,11 @@ def _rows(lines: list[str], decimal: str | None) -> list[Row]:
             separator = mark
             break
     if separator == "," and (decimal == "," or _commas_are_decimal(filled, probe)):
-        separator = "," if any('"' in line for line in probe) else " "
+        return "," if any('"' in line for line in probe) else " "
+    return separator
+
+
+def _rows(lines: list[str], separator: str) -> list[Row]:
     if separator == " ":
         lines = [line.strip() for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -188,9 +212,12 @@ def _columns(rows: list[Row]) -> list[Column]:
 
     def is_data(cells: list[str]) -> bool:
         wanted = [cells[index] if index < len(cells) else "" for index in valued]
-        return any(wanted) and all(is_value(cell) or is_missing(cell) for cell in wanted)
+        units = all(map(_UNIT.fullmatch, wanted))
+        return not units and all(is_value(cell) or is_missing(cell) for cell in wanted)
 
     first = next((index for index, (_, cells) in enumerate(filled) if is_data(cells)), 0)
+    # Where spaces separate, the mark that numpy.savetxt puts before the names is a cell too many.
+    comments = [(n, row[1:] if row[0] == "#" and row[width:] else row) for n, row in comments]
     above = filled[:first] or [row for row in comments if row[0] < filled[0][0]]
     number, header = _header(above, valued)
     # A row with a value in it that follows the header is data, however it is mistyped.

@@ -1,6 +1,7 @@
 """The numbers, times and dates in a table's cells."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -50,11 +51,20 @@ class Column:
 
     index: int
     name: str
-    cells: list[str]
-    rows: list[int]
+    cells: Sequence[str]
+    rows: Sequence[int]
+    values: Array | None = None
+    """All its numbers, if they are known. `cells` is then only the first few."""
 
     def __str__(self) -> str:
         return f"column {self.name!r}" if self.name else f"column {self.index + 1}"
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def text(self, index: int) -> str:
+        """Return a cell as it is written, or nearly."""
+        return self.cells[index] if self.values is None else f"{self.values[index]:.15g}"
 
     @cached_property
     def _probe(self) -> list[str]:
@@ -68,8 +78,9 @@ class Column:
 
     @cached_property
     def holds_numbers(self) -> bool:
-        """Whether most of the filled cells are numbers."""
-        return not self.holds_dates and 2 * sum(map(is_value, self._probe)) > len(self._probe)
+        """Whether most of the filled cells are numbers, if only as accountants write them."""
+        count = sum(is_value(cell.strip("()-")) for cell in self._probe)
+        return not self.holds_dates and 2 * count > len(self._probe)
 
 
 def is_missing(cell: str) -> bool:
@@ -98,6 +109,8 @@ def time_unit(name: str) -> str | None:
 
 def numbers(column: Column, decimal: str) -> Array:
     """Return a column as finite floats, or raise an error that names the first bad row."""
+    if column.values is not None:
+        return column.values
     if decimal == ".":
         with suppress(ValueError):
             values = np.array(column.cells, np.float64)
@@ -136,7 +149,7 @@ def rises_evenly(column: Column, decimal: str) -> bool:
 def sample_rate_of(clocks: list[Column], decimal: str, given: float | None) -> float:
     """Return the rate that the time columns imply, having checked that it is steady."""
     column = clocks[0]
-    if len(column.cells) < 2:
+    if len(column) < 2:
         raise ValueError("has only one row of samples")
     if column.holds_dates:
         times, unit = _moments(clocks), "s"
@@ -164,8 +177,8 @@ def _check_steady(column: Column, times: Array) -> None:
         at = bad[0]
         fault = "a gap" if steps[at] > usual > 0 else "a time out of step"
         raise ValueError(
-            f"has {fault} at row {column.rows[at + 1]}: {column} goes from {column.cells[at]} to "
-            f"{column.cells[at + 1]}; samples must be evenly spaced, earliest first"
+            f"has {fault} at row {column.rows[at + 1]}: {column} goes from {column.text(at)} to "
+            f"{column.text(at + 1)}; samples must be evenly spaced, earliest first"
         )
     drift = np.abs(times * len(steps) / times[-1] - np.arange(len(times)))
     if drift.max() > max(2, 0.01 * len(times)):

@@ -11,6 +11,7 @@ from convcode.core.types import Array
 from convcode.sparse import _loops
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.grid import BLOCK, Events, Grid, Runs
+from convcode.sparse.segments import peaks_of
 from convcode.sparse.spectra import distraction
 
 _TOLERANCE = {False: 4e-6, True: 5e-3}
@@ -19,6 +20,8 @@ _RANGE = {False: 100, True: 4}
 """The factor by which spikes weaken before the table's errors call for fresh correlations."""
 _DONE = 4
 """A kernel takes no further part once its floor is this many times the threshold."""
+_HEARD = 0.05
+"""A kernel hears what another leaves if they correlate by this much."""
 _NEIGHBOURS = 0.3
 """A spike may move to wherever the kernels correlate by this much."""
 
@@ -68,6 +71,11 @@ class Pursuit:
         workers: int | None = 1,
     ) -> None:
         self.kernels, self.refine, self._workers = kernels, refine, workers
+        if floors is not None:
+            # What stays under one kernel's floor must not be chased by its quieter neighbours.
+            shares = peaks_of(kernels.overlaps(_TOLERANCE[refine]))
+            shares[shares < _HEARD] = 0
+            floors = np.column_stack([(shares * plane).max(axis=1) for plane in floors.T])
         self.floors, self._aside = floors, 0.0
         self._grid = grid = Grid(kernels, len(residual), residual.shape[1:-1])
         self._overlaps = grid.overlaps(_TOLERANCE[refine])

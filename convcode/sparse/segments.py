@@ -85,6 +85,16 @@ def overlaps_of(planes: Sequence[Array], tolerance: float) -> Segments:
     return Segments(first, start[order], length[order], target[order], lag[order], values)
 
 
+def peaks_of(table: Segments, signed: bool = False) -> Array:
+    """Return the greatest cross-correlation of each pair in a table, by size unless `signed`."""
+    n_kernels, order = len(table.first) - 1, np.argsort(table.start)
+    owner = np.repeat(np.arange(n_kernels), np.diff(table.first))
+    tops = np.maximum.reduceat(table.values if signed else np.abs(table.values), table.start[order])
+    peaks = np.zeros((n_kernels, n_kernels))
+    np.maximum.at(peaks, (owner[order], table.target[order]), tops)
+    return peaks
+
+
 def _overlaps_with(
     planes: Sequence[Array], sizes: Array, targets: Array, tolerance: float
 ) -> tuple[Array, ...]:

@@ -15,6 +15,8 @@ from convcode.sparse.dictionary import Dictionary
 
 _QUIET = 0.1
 """The background at a frequency is read from this quantile of its power over time."""
+_LEAST_RANK = 4
+"""Of few frames a higher quantile is read, since the very quietest vary too much."""
 _MOSTLY = 2 / 3
 """Digital silence is the background if it fills this much of a signal. Otherwise it is ignored."""
 _BELOW_OWN, _BELOW_ALL = 1e-4, 4e-8
@@ -131,7 +133,7 @@ class Background:
         if silent.mean() > _MOSTLY:
             return least
         power = power[~silent]
-        rank = int(_QUIET * len(power))
+        rank = max(int(_QUIET * len(power)), min(_LEAST_RANK, len(power) // 2))
         # In Gaussian noise a bin's power is exponential, whose order statistics have this mean.
         expected = np.sum(1 / (len(power) - np.arange(rank + 1)))
         return np.maximum(np.partition(power, rank, axis=0)[rank] / expected, least)

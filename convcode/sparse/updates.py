@@ -11,6 +11,7 @@ from convcode.conv.borders import extend
 from convcode.core.types import Array
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.grid import Events
+from convcode.sparse.segments import peaks_of
 
 _FAINT = 0.01
 """A kernel's end is cut off where its power is this share of the mean."""
@@ -81,13 +82,8 @@ def recentred(plane: Array) -> Array:
 
 def twins(kernels: Dictionary, energies: Array, signed: bool) -> Array:
     """Tell which kernels repeat one that is used more. If `signed`, a negative is no repeat."""
-    table = kernels.overlaps(_TWINS)
-    owner = np.repeat(np.arange(len(kernels)), np.diff(table.first))
-    repeats = energies[owner] < energies[table.target]
-    if signed:
-        runs = zip(table.start, table.length, strict=True)
-        repeats &= [table.values[start : start + n].max() > _TWINS for start, n in runs]
-    return np.isin(np.arange(len(kernels)), owner[repeats])
+    alike = peaks_of(kernels.overlaps(_TWINS), signed) > _TWINS
+    return np.asarray((alike & (energies[:, np.newaxis] < energies)).any(axis=1))
 
 
 def piece(planes: Array, guide: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
