@@ -174,7 +174,7 @@ BOX = FilterBank([np.ones((3, 3))])
         (lambda: FilterBank([[1], [2]], names="aa"), "2 different names"),
         (lambda: BOX.apply([[1, np.nan]]), r"nan at index \(0, 1\)"),
         (lambda: BOX.apply(np.ones((0, 4))), "at least one sample"),
-        (lambda: BOX.apply(np.ones(9)), r"need shape \(height, width\)"),
+        (lambda: BOX.apply(np.ones(9)), r"pass shape \(height, width\)"),
         (lambda: BOX.apply(np.ones((5, 20, 20))), "channel_axis"),
         (lambda: BOX.apply(np.full((4, 4), 1e-60)), "dtype=np.float64"),
         (lambda: BOX.apply(np.ones((4, 4)), border="mirror"), "'symmetric'"),
