@@ -19,10 +19,15 @@ from convcode.files.images_types import MAX_PIXELS, Image
 from convcode.files.responses import RESPONSE_SUFFIXES, Bands, write_bands
 from convcode.filters import intensity
 from convcode.filters.pooling import grid_means, pooled, reduced_shape
-from convcode.plot.filters_pictures import band_columns, montage_picture, orientation_picture
+from convcode.plot.filters_pictures import (
+    band_columns,
+    fitting_step,
+    montage_picture,
+    orientation_picture,
+    white_level,
+)
 
 _MONTAGE_PIXELS = 2**24
-_WHITE_QUANTILE = 0.995
 
 
 @dataclass(frozen=True)
@@ -272,12 +277,12 @@ class PictureJob(_ImageJob):
         levels = []
         for source in sample:
             with suppress(OSError, ValueError, MemoryError):  # the run itself will report the file
-                levels.append(_level(self._values(source, 1)[0]))
+                levels.append(white_level(self._values(source, 1)[0]))
         return replace(self, scale=_rounded([level for level in levels if level]))
 
     def run(self, task: Task) -> Result:
         values, orientation = self._values(task.source, task.workers)
-        scale = self.scale or _rounded([_level(values)])
+        scale = self.scale or _rounded([white_level(values)])
         if orientation is None:
             columns = band_columns(self.model.filters, len(self.model.names))
             picture = montage_picture(values, scale, signed=self.model.signed, n_columns=columns)
@@ -295,8 +300,8 @@ class PictureJob(_ImageJob):
             angle, *_, energy = (band[..., 0] for band in self.model.bands(grey, workers))
             return energy[np.newaxis] / self._full_scale(image), angle
         n_bands = len(self.model.names)
-        excess = n_bands * math.prod(signal.shape[-3:-1]) / _MONTAGE_PIXELS if n_bands > 1 else 1
-        step = math.ceil(math.sqrt(excess))
+        n_pixels = n_bands * math.prod(signal.shape[-3:-1])
+        step = fitting_step(n_pixels, _MONTAGE_PIXELS) if n_bands > 1 else 1
         panels: list[Array] = []
         for band in self.model.bands(signal, workers):
             plane = (band[len(band) // 2] if self._n_axes == 3 else band)[::step, ::step]
@@ -304,14 +309,6 @@ class PictureJob(_ImageJob):
             is_rgb = image.color and plane.shape[-1] == 3
             panels += [plane] if is_rgb else np.split(plane, plane.shape[-1], axis=-1)
         return np.array(panels), None
-
-
-def _level(values: Array) -> float:
-    """Return the magnitude that few values pass, or the greatest if nearly all are zero."""
-    magnitudes = np.abs(values.ravel()[:: values.size // 2**18 | 1])
-    largest = float(np.abs(values).max())
-    level = float(np.quantile(magnitudes, _WHITE_QUANTILE))
-    return level if level > 1e-4 * largest else largest
 
 
 def _rounded(levels: list[float]) -> float:

@@ -1,5 +1,7 @@
 """Figures of filter banks, their responses and whitening kernels."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,11 +13,19 @@ from convcode.filters.bank import FilterBank
 from convcode.filters.cells import Orientation
 from convcode.filters.whitening import Whitening
 from convcode.plot.figures import axes_or_new, new_figure
-from convcode.plot.filters_pictures import band_columns, montage_picture, orientation_picture
+from convcode.plot.filters_pictures import (
+    band_columns,
+    fitting_step,
+    montage_picture,
+    orientation_picture,
+    white_level,
+)
 from convcode.plot.mosaics import mosaic
 
 _MAX_DRAWN = 256
 _GAIN_POINTS = 225
+_MAX_PIXELS = 2**22
+"""Matplotlib takes about 50 bytes a pixel to draw, so larger pictures are subsampled."""
 
 
 def montage(
@@ -46,8 +56,9 @@ def montage(
     panels = check_array("responses", responses, allow_complex=True).real
     if panels.ndim < 3 or panels.shape[3:] not in ((), (3,)):
         raise ValueError(f"responses has shape {panels.shape}; pass (n_kernels, height, width)")
+    step = fitting_step(math.prod(panels.shape[:3]), _MAX_PIXELS)
     picture = montage_picture(
-        panels.reshape(*panels.shape[:3], -1),
+        panels.reshape(*panels.shape[:3], -1)[:, ::step, ::step],
         _scale(panels, scale),
         signed=bool(panels.min() < 0),
         n_columns=None if n_columns is None else check_integer("n_columns", n_columns),
@@ -79,7 +90,10 @@ def orientation_map(
     if found.energy.ndim != 2:
         raise ValueError(f"found has shape {found.energy.shape}; pass the map of a grey image")
     ax = axes_or_new(ax)
-    ax.imshow(orientation_picture(found.orientation, found.energy, _scale(found.energy, scale)))
+    (height, width), step = found.energy.shape, fitting_step(found.energy.size, _MAX_PIXELS)
+    angle, energy = found.orientation[::step, ::step], found.energy[::step, ::step]
+    picture = orientation_picture(angle, energy, _scale(found.energy, scale))
+    ax.imshow(picture, extent=(-0.5, width - 0.5, height - 0.5, -0.5))
     ax.set_axis_off()
     key = ax.inset_axes((0.84, 0.0, 0.16, 0.16), aspect=1, anchor="SE", xticks=[], yticks=[])
     key.set_facecolor("black")
@@ -132,7 +146,7 @@ def whitening_overview(whitening: Whitening) -> Figure:
 def _scale(values: Array, scale: float | None) -> float:
     if scale is not None:
         return check_number("scale", scale, above=0)
-    return float(np.quantile(np.abs(values), 0.995) or np.abs(values).max() or 1)
+    return white_level(values) or 1
 
 
 def _gain(kernel: Array) -> Array:

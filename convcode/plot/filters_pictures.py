@@ -8,6 +8,20 @@ from convcode.core.types import Array
 from convcode.filters.bank import FilterBank
 
 _GAP = 4
+_WHITE_QUANTILE = 0.995
+
+
+def white_level(values: Array) -> float:
+    """Return the magnitude that few values pass, or the greatest if nearly all are zero."""
+    magnitudes = np.abs(values.flat[:: values.size // 2**18 | 1])
+    largest = max(float(values.max()), -float(values.min()))
+    level = float(np.quantile(magnitudes, _WHITE_QUANTILE))
+    return level if level > 1e-4 * largest else largest
+
+
+def fitting_step(n_pixels: int, limit: int) -> int:
+    """Return the step along rows and columns that leaves at most about `limit` pixels."""
+    return math.ceil(math.sqrt(n_pixels / limit))
 
 
 def band_columns(bank: FilterBank | None, n_bands: int) -> int | None:

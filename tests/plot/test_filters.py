@@ -34,3 +34,9 @@ def test_orientation_map_is_red_for_vertical_stripes():
 )
 def test_overviews(model, title):
     assert title in plot.overview(model).axes[0].get_title()
+
+
+def test_a_large_montage_is_subsampled():
+    responses = np.broadcast_to(np.float32([1, 2]).reshape(2, 1, 1), (2, 2000, 2000))
+    picture = plot.montage(responses, new_figure(3, 3).subplots()).images[0].get_array()
+    assert (picture.shape[:2], picture[0, 0], picture[0, -1]) == ((1000, 2004), 128, 255)
