@@ -236,6 +236,16 @@ def sounds():
     print_table(["Least SIR, dB", "Speech 1", "Speech 2", "Strings", "Trumpet", "Target"], rows())
 
 
+def mean_psnr(prior):
+    """Denoise a crop of every fourth image of BSD68, at σ = 25."""
+    rng, errors = np.random.default_rng(0), []
+    for image in photographs("bsd68")[::4]:
+        clean = image[100:228, 100:228]
+        restored = cc.denoise(clean + rng.normal(0, 25, clean.shape), sigma=25, prior=prior)
+        errors.append(np.mean((restored.clip(0, 255) - clean) ** 2))
+    return np.mean(10 * np.log10(255**2 / np.array(errors)))
+
+
 def overlap():
     train = photographs()
     patches = cc.sample_patches(train, (8, 8), 50_000, random_state=0)
@@ -249,17 +259,8 @@ def overlap():
         "score-matched MRF": cc.learn_mrf(train, estimator="score_matching", random_state=0),
         "pooled MRF (the default prior)": "default",
     }
-    clean = [image[100:228, 100:228] for image in photographs("bsd68")[::4]]
-    rng = np.random.default_rng(0)
-    noisy = [image + rng.normal(0, 25, image.shape) for image in clean]
-
-    def rows():
-        for name, prior in priors.items():
-            restored = (cc.denoise(image, sigma=25, prior=prior).clip(0, 255) for image in noisy)
-            errors = [np.mean((a - b) ** 2) for a, b in zip(restored, clean, strict=True)]
-            yield name, f"{np.mean(10 * np.log10(255**2 / np.array(errors))):.2f}"
-
-    print_table(["Prior", "PSNR, dB"], rows())
+    rows = ((name, f"{mean_psnr(prior):.2f}") for name, prior in priors.items())
+    print_table(["Prior", "PSNR, dB"], rows)
 
 
 PARTS = {

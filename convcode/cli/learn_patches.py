@@ -1,5 +1,6 @@
 """``convcode learn ica``, ``isa``, ``topographic``, ``two-layer`` and ``horizontal``."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -174,6 +175,7 @@ def _learn(
 
     from convcode import files, filters, patches
     from convcode.core.checks import check_integer
+    from convcode.patches.base import MAX_FEATURES
 
     seed = check_integer("--seed", options.seed, at_least=0)
     folder = options.signals.open(inputs, color=options.color)
@@ -185,6 +187,13 @@ def _learn(
         "--patch-size", usual if options.patch_size is None else options.patch_size
     )
     shape = (size,) if is_sound else (size, size)
+    n_values = math.prod(shape) * (3 if options.color else 1)
+    if n_values > MAX_FEATURES:
+        raise ValueError(
+            f"--patch-size {size} gives patches of {n_values:,} values; "
+            f"pass a size that gives at most {MAX_FEATURES:,}"
+        )
+    check_integer("--n-patches", options.n_patches, at_least=(options.n_components or n_values) + 1)
     model: PatchModel = getattr(patches, estimator)(
         options.n_components, patch_shape=shape, random_state=seed, workers=options.workers
     )

@@ -76,7 +76,10 @@ def test_a_fit_that_stops_early_says_so(cli, photos, tmp_path):
     [
         (["--n-components", 6], "multiple of subspace_size"),
         (["--patch-size", 0], "--patch-size"),
-        (["--patch-size", 200], "patch"),
+        (["--patch-size", 200], "at most 8,192"),
+        (["--patch-size", 60, "--color"], "at most 8,192"),
+        (["--patch-size", 90, "--n-components", 4, "--n-patches", 100], "smaller patch_shape"),
+        (["--n-patches", 100], "at least 257"),
         (["--seed=-1"], "--seed"),
     ],
 )
