@@ -272,7 +272,7 @@ class PictureJob(_ImageJob):
         return min(n_bands * pixels, max(_MONTAGE_PIXELS, 2 * pixels))
 
     def calibrated(self, sample: Sequence[Path]) -> Self:
-        if self.scale is not None:
+        if self.scale is not None or len(sample) == 1:  # a lone file is measured as it is drawn
             return self
         levels = []
         for source in sample:

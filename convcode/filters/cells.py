@@ -86,6 +86,7 @@ def dominant_orientation(
         for part in grid(shape, (_CACHED_PIXELS // math.prod(shape[1:]) + 1, *shape[1:])):
             found = _strongest(responses[:, *part], bank.frequencies, bank.orientations)
             maps[:, *region][:, *part] = found
+        del responses  # before the next tile is computed
     return Orientation(*maps)
 
 
