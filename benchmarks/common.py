@@ -51,7 +51,7 @@ def run_process(command: Iterable[object]) -> Usage:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, OSError):  # a process ended meanwhile
                 for member in (root, *root.children(recursive=True)):
-                    peaks[member.pid] = _peak_bytes(member.pid) or peaks.get(member.pid, 0)
+                    peaks[member.pid] = peak_bytes(member.pid) or peaks.get(member.pid, 0)
             select.select([ended], [], [], 0.1)
         seconds = time.perf_counter() - start
         os.close(ended)
@@ -66,7 +66,8 @@ def _children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _peak_bytes(pid: int) -> int:
+def peak_bytes(pid: int) -> int:
+    """Return the peak resident memory of a process."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM"))
 
