@@ -10,7 +10,7 @@ import importlib.util
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,8 +24,7 @@ _ROW_PADDING = 4
 _MAX_KEPT_SAMPLES = 2**20
 
 
-@cache
-def _fftw() -> Any:
+def _load_fftw() -> Any:
     """Load pyfftw's extension alone: its package imports SciPy and Dask, which takes 0.5 s."""
     package: Any = importlib.util.find_spec("pyfftw")
     spec: Any = importlib.machinery.PathFinder.find_spec(
@@ -34,6 +33,9 @@ def _fftw() -> Any:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+_FFTW = _load_fftw()  # on import, which unlike a first use cannot happen on two threads at once
 
 
 class Transforms:
@@ -52,7 +54,7 @@ class Transforms:
     def __init__(self, count: int, block: Shape, kept: Shape, dtype: np.dtype[Any]) -> None:
         last = len(block)
         size = count * math.prod(block) // min(block) * (min(block) + _ROW_PADDING)
-        front, back, spectra = (_fftw().zeros_aligned(size, dtype) for _ in range(3))
+        front, back, spectra = (_FFTW.zeros_aligned(size, dtype) for _ in range(3))
 
         self.blocks = source = _laid_out(front, (count, *block), last, 0)
         self._forward = []
@@ -97,7 +99,7 @@ def _laid_out(memory: Array, shape: Shape, axis: int, padding: int) -> Array:
 
 def _plan(source: Array, target: Array, axis: int, direction: str) -> Callable[[], None]:
     flags = ("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
-    execute: Callable[[], None] = _fftw().FFTW(source, target, (axis,), direction, flags).execute
+    execute: Callable[[], None] = _FFTW.FFTW(source, target, (axis,), direction, flags).execute
     return execute
 
 
