@@ -14,7 +14,11 @@ from convcode.filters.bank import FilterBank
 MAX_TEXT_BYTES = 2**24
 
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?|\d+/0*[1-9]\d*)")
-_TITLE = re.compile(r"(?!nan\b|inf\b|.*\d[\s,;]+-?\d[\d.]*[\s,;]+-?\d)(\D ?)?[^\W\d]{2}.*", re.I)
+_COMMENT = r"#(?!N/A|[A-Z/0]+[!?]).*"
+"""A spreadsheet's errors, such as #DIV/0!, are no comments."""
+_TITLE = re.compile(
+    r"(?!nan\b|inf\b|.*\d[\s,;]+-?\d[\d.]*[\s,;]+-?\d)([^\d#] ?)?[^\W\d]{2}.*", re.I
+)
 """A line that starts with a word, and does not go on with a row of numbers."""
 
 
@@ -76,8 +80,8 @@ def parse_bank(text: str, *, semicolon_ends_row: bool = True) -> FilterBank:
     array([[ 1. ,  0. ],
            [ 0. , -0.5]])
     """
-    text = re.sub(r"(?m)^[ \t]*#.*", "untitled", re.sub("[−–]", "-", text))
-    text = re.sub(r"\]\s*\]\s*,?\s*\[\s*\[", "\nuntitled\n", re.sub("#.*", "", text))
+    text = re.sub(rf"(?m)^[ \t]*{_COMMENT}", "untitled", re.sub("[−–]", "-", text))
+    text = re.sub(r"\]\s*\]\s*,?\s*\[\s*\[", "\nuntitled\n", re.sub(_COMMENT, "", text))
     text = re.sub(r"\]\s*,?\s*\[", "\n", text)
     if semicolon_ends_row:
         text = re.sub(r";[^\S\n]*\n?", "\n", text)
@@ -91,8 +95,9 @@ def parse_bank(text: str, *, semicolon_ends_row: bool = True) -> FilterBank:
     kernels = [list(run) for filled, run in itertools.groupby(parsed, bool) if filled]
     if not kernels:
         raise ValueError("holds no numbers; type a kernel's rows, such as '1 0 -1; 2 0 -2; 1 0 -1'")
-    if len(kernels) > 1 and max(map(len, kernels)) == 1 and rows == lines:
-        raise ValueError("has a blank line after every row; remove them, or title each kernel")
+    one_width = len({len(kernel[0]) for kernel in kernels}) == 1
+    if len(kernels) > 1 and min(map(len, kernels)) == 1 and one_width and rows == lines:
+        raise ValueError("has a blank line between rows; remove it, or give each kernel a title")
     for kernel in kernels:
         for above, row in itertools.pairwise(kernel):
             if len(row) != len(above):
