@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 Flag = Annotated[bool, Parameter(negative=())]
 
-LENGTH_SAMPLES, SIDE_PIXELS = 100, 8
+SIDE_PIXELS = 8
+LENGTH_SECONDS, SHORTEST, LONGEST = 0.00625, 100, 300
+"""The length that kernels start with, and the samples that it is held between."""
 
 
 def kernels(
@@ -31,7 +33,7 @@ def kernels(
     max_length: float | None = None,
     resize: bool | None = None,
     kernel_size: int | None = None,
-    init: str = "data",
+    init: str | None = None,
     n_steps: int | None = None,
     snr: float | None = None,
     above_background: float | None = None,
@@ -62,7 +64,8 @@ def kernels(
     method
         By default basis pursuit for images or if its options are given, else matching pursuit.
     length
-        What the kernels of sounds and series start with, in milliseconds. By default 100 samples.
+        What the kernels of sounds and series start with, in milliseconds. By default 6.25, but
+        100 to 300 samples.
     max_length
         What they may grow to, in milliseconds. By default eight times --length.
     resize
@@ -70,13 +73,14 @@ def kernels(
     kernel_size
         The side of an image's kernels in pixels, by default 8.
     init
-        What to start from: data, noise, gammatones, or a file of kernels.
+        What to start from: data, noise, gammatones, or a file of kernels. By default gammatones
+        for 16 or more kernels of sounds, else data.
     n_steps
         The number of updates.
     snr
         For matching pursuit: code each excerpt up to this signal-to-noise ratio, by default 20 dB.
     above_background
-        For matching pursuit: learn from spikes this many times stronger than the background, by default 4.
+        For matching pursuit: learn from spikes this many times the background, by default 4.
     penalty
         For basis pursuit: what a unit of amplitude costs, in the files' units.
     relative_penalty
@@ -132,7 +136,9 @@ def kernels(
         if kernel_size is not None:
             raise ValueError("--kernel-size is for images; give --length in milliseconds")
         longest = _samples("--max-length", max_length, folder.sample_rate)
-        default = min(LENGTH_SAMPLES, longest or LENGTH_SAMPLES)
+        default = min(
+            max(round(LENGTH_SECONDS * folder.sample_rate), SHORTEST), longest or LONGEST, LONGEST
+        )
         shape = (_samples("--length", length, folder.sample_rate) or default,)
 
     def learner(progress: "Progress", checkpoint: Path) -> "Dictionary":
@@ -159,7 +165,7 @@ def kernels(
             **given,
         ).replace(log_intensity=log)
 
-    sources = [*folder.paths, *([] if isinstance(start, str) else [Path(init)])]
+    sources = [*folder.paths, *([Path(init)] if init and not isinstance(start, str) else [])]
     return learn(learner, sources, output, overwrite)
 
 
@@ -189,10 +195,12 @@ def _samples(option: str, milliseconds: float | None, sample_rate: float) -> int
     )
 
 
-def _start(init: str) -> "Start | Dictionary":
+def _start(init: str | None) -> "Start | Dictionary | None":
     from convcode.batch.coding import read_dictionary
     from convcode.sparse.learning import STARTS
 
+    if init is None:
+        return None
     for start in STARTS:
         if init == start:
             return start

@@ -12,7 +12,7 @@ from convcode.core.checks import check_shape
 from convcode.core.types import Array
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.source import Signal, Source, check_signal
-from convcode.sparse.spectra import Background
+from convcode.sparse.spectra import Background, hushed
 
 CLIP_SAMPLES = 2**18
 """The most samples in a clip, unless its kernels need more."""
@@ -21,6 +21,8 @@ CLIP_SAMPLES = 2**18
 class Clip:
     """A signal, or a random part of a long one, with its mean removed and an RMS of 1.
 
+    Given `above_background`, the bands of a series that wind or hum fills are turned down first.
+
     Attributes
     ----------
     planes : array of shape (planes, *shape, channels)
@@ -28,12 +30,16 @@ class Clip:
         In the signal's units. It is 0 for silence.
     """
 
-    def __init__(self, samples: Array, kernels: Dictionary) -> None:
+    def __init__(self, samples: Array, kernels: Dictionary, above_background: float | None) -> None:
         source = Source(
             samples, kernels, channel_axis=-1 if samples.ndim > kernels.n_axes else None
         )
-        spread = math.sqrt(source.energy / samples.size)
-        self.planes = (source.read() / (spread or 1.0)).astype(np.float32)
+        planes = source.read()
+        if above_background and kernels.n_axes == 1:
+            length = 4 * int(np.median(kernels.sizes))
+            planes = np.array([hushed(plane, length, above_background) for plane in planes])
+        spread = math.sqrt(np.mean(planes**2))
+        self.planes = (planes / (spread or 1.0)).astype(np.float32)
         self.rms = spread * source.scale
 
     @cached_property
@@ -68,6 +74,8 @@ class Excerpts:
         The clips that are held in memory.
     seed : int
     channel_axis : int, optional
+    above_background : float, optional
+        See `Clip`.
     """
 
     def __init__(
@@ -78,7 +86,9 @@ class Excerpts:
         pool_size: int,
         seed: int,
         channel_axis: int | None = None,
+        above_background: float | None = None,
     ) -> None:
+        self._above_background = above_background
         self._signals, self._kernels, self._shape = signals, kernels, shape
         self._pool_size, self._seed, self._channel_axis = pool_size, seed, channel_axis
         self._order = np.random.default_rng([seed, 0]).permutation(len(signals))
@@ -99,7 +109,7 @@ class Excerpts:
         sizes = [max(side, 4 * size) for size in self._shape]
         first, *rest = self._region(shape, sizes, np.random.default_rng([self._seed, 1, turn]))
         samples = signal[first][:, *rest]
-        clip = Clip(samples, self._kernels)
+        clip = Clip(samples, self._kernels, self._above_background)
         if samples.shape == signal.shape and len(self._order) <= self._pool_size:
             self._small[index] = clip
         return clip

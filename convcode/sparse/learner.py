@@ -11,9 +11,21 @@ from convcode.core.types import Array, State
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.excerpts import Batch, Excerpts
 from convcode.sparse.grid import Events
-from convcode.sparse.updates import Evidence, evidence, piece, pooled, recentred, resized, twins
+from convcode.sparse.updates import (
+    Evidence,
+    evidence,
+    piece,
+    pooled,
+    rebalanced,
+    recentred,
+    resized,
+    stretched,
+    twins,
+)
 
-_RESIZE_EVERY, _RESTART_EVERY = 10, 25
+_RESIZE_EVERY, _RESTART_EVERY = 5, 25
+_SPLIT = 1.05
+"""The two halves of a busy kernel start this much higher and lower."""
 _RECENTRE_EVERY = 6
 _RESTART_UNTIL = 0.6
 _IDLE = 0.05
@@ -118,6 +130,11 @@ class Learner:
             for k in np.flatnonzero(idle):
                 planes[k] = piece(batches[0].planes, residuals[0], plan.kernel_shape, rng)
         if plan.max_length and self.done % _RESIZE_EVERY == 0:
+            if age < _RESTART_UNTIL and (pair := rebalanced(kernels, self._counts)):
+                both, busy = list(pair), kernels.planes[pair[1]]
+                planes[pair[0]], planes[pair[1]] = (stretched(busy, _SPLIT**n) for n in (1, -1))
+                self._counts[both] = self._counts[pair[1]] / 2
+                self._energies[both] = self._energies[pair[1]] / 2
             planes = [resized(plane, plan.max_length) for plane in planes]
         elif plan.recentre and self.done % _RECENTRE_EVERY == 0 and age < _RESTART_UNTIL:
             planes = [recentred(plane) for plane in planes]

@@ -11,7 +11,7 @@ from convcode.core.checkpoint import Checkpoint, fingerprint
 from convcode.core.checks import check_choice, check_integer, check_number, check_shape
 from convcode.core.threads import resolve_workers, serial_blas
 from convcode.core.types import Progress, RandomState
-from convcode.sparse.auditory import gammatones
+from convcode.sparse.auditory import SLOWEST_SOUND_HZ, gammatones
 from convcode.sparse.basis import check_penalty, check_stride
 from convcode.sparse.basis_learning import BasisMethod
 from convcode.sparse.dictionary import MAX_KERNELS, Dictionary
@@ -24,6 +24,10 @@ from convcode.sparse.source import Signal, Source, Stored, check_signal, rate_of
 Start: TypeAlias = Literal["data", "noise", "gammatones"]
 STARTS: tuple[Start, ...] = get_args(Start)
 
+_FEWEST_GAMMATONES = 16
+_RATE = 16000
+"""Signals without a sample rate start from the gammatones of this one."""
+
 
 def learn_dictionary(
     signals: Sequence[Signal],
@@ -31,7 +35,7 @@ def learn_dictionary(
     kernel_shape: int | tuple[int, ...] = (100,),
     *,
     method: Literal["matching_pursuit", "basis_pursuit"] = "matching_pursuit",
-    init: Start | Dictionary = "data",
+    init: Start | Dictionary | None = None,
     n_steps: int | None = None,
     max_length: int | None = None,
     resize: bool | None = None,
@@ -68,8 +72,10 @@ def learn_dictionary(
         The size that kernels start with along each axis, without channels.
     method : "matching_pursuit" or "basis_pursuit"
         How excerpts are coded.
-    init : "data", "noise", "gammatones" or Dictionary
+    init : "data", "noise", "gammatones" or Dictionary, optional
         What kernels start as. The last two bring their own sizes, and a dictionary its own count.
+        By default pieces of the data, but gammatones for 16 or more kernels of a sound that are
+        learned by matching pursuit and may change their length.
     n_steps : int, optional
         The number of updates, by default 600 for matching pursuit and 200 for basis pursuit.
     max_length : int, optional
@@ -136,6 +142,10 @@ def learn_dictionary(
     rate = rate_of(signals[0], sample_rate)
     rng = np.random.default_rng(random_state)
     seed = int(rng.integers(2**63))
+    if init is None:
+        free = not by_basis and len(shape) == 1 and resize is not False and not joint_channels
+        many = check_integer("n_kernels", n_kernels) >= _FEWEST_GAMMATONES
+        init = "gammatones" if free and many and (rate or _RATE) >= SLOWEST_SOUND_HZ else "data"
     kernels = _first_kernels(
         signals[0], init, n_kernels, shape, rate, joint_channels, channel_axis, rng
     )
@@ -150,7 +160,7 @@ def learn_dictionary(
     if resize and len(shape) == 1 and kernels.stride != 1:
         raise ValueError(f"stride is {stride}, so kernels cannot grow; omit resize and max_length")
     longest_or_fixed = longest if resize and len(shape) == 1 else None
-    plan = Plan(shape, n_steps, longest_or_fixed, zero_mean, by_basis and kernels.stride == 1)
+    plan = Plan(shape, n_steps, longest_or_fixed, zero_mean, kernels.stride == 1)
 
     first, _ = check_signal("signals[0]", signals[0], kernels, channel_axis)
     settings = asdict(plan) | asdict(coder) | {
@@ -166,7 +176,8 @@ def learn_dictionary(
     state = saved.load()
     seed = seed if state is None else state["seed"]
     excerpt = plan.excerpt_shape(coder.excerpt_samples)
-    excerpts = Excerpts(signals, kernels, excerpt, coder.pool_size, seed, channel_axis)
+    clearance = None if by_basis else above_background
+    excerpts = Excerpts(signals, kernels, excerpt, coder.pool_size, seed, channel_axis, clearance)
     learner = Learner(kernels, plan, coder, excerpts, seed, workers)
     with serial_blas():
         if state is None:
@@ -201,12 +212,12 @@ def _first_kernels(
     n_kernels = check_integer("n_kernels", n_kernels)
     check_number("n_kernels", n_kernels, at_most=MAX_KERNELS)
     if init == "gammatones":
-        if rate is None or len(shape) > 1 or joint_channels:
+        if len(shape) > 1 or joint_channels:
             raise ValueError(
-                'init is "gammatones", which need a sample_rate, one axis and separate channels; '
+                'init is "gammatones", which need one axis and separate channels; '
                 'pass these, or init="data"'
             )
-        return gammatones(n_kernels, rate)
+        return Dictionary(gammatones(n_kernels, rate or _RATE).kernels, rate)
     separate = Dictionary([np.ones(shape)], channels=False)
     checked, _ = check_signal("signals[0]", signal, separate, channel_axis)
     if any(size > n for size, n in zip(shape, checked.shape, strict=False)):

@@ -1,5 +1,11 @@
-"""Learning by matching pursuit: how a batch is coded, and how far the kernels then move."""
+"""Learning by matching pursuit: how a batch is coded, and how far the kernels then move.
 
+The best kernel for the spikes found is only a little way off, because those spikes were fitted to
+the old one. So kernels take a much longer step as well, but only near their own time and
+frequency. Elsewhere a long step would add noise, which every spike then puts into the residual.
+"""
+
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,11 +16,21 @@ from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.excerpts import Batch
 from convcode.sparse.grid import Events
 from convcode.sparse.pursuit import Pursuit
-from convcode.sparse.stopping import Goal, pursue
 from convcode.sparse.updates import Evidence
 
 _DENSEST = 1 / 8
 """Spikes per sample. Kernels that need more, as noise does at first, learn as well from these."""
+_MARGINAL = 1.5
+"""In speech the weakest spike has about this many times the residual's energy per spike. Stopping
+by that, and not by the residual itself, ends in the same place whatever the background adds."""
+_EARLY_SNR = 0.8
+"""Of the final SNR in decibels. A larger residual has more to say about the kernels."""
+_SHORT_STEP = 0.3
+"""Of the way to the best kernel for the spikes found."""
+_LONG_STEP = 0.12
+"""Of a kernel's norm. Both steps fall to zero at the end."""
+_BLUR = 0.3
+"""What counts as near a kernel: its power, blurred by this share of its own width."""
 
 
 @dataclass(frozen=True)
@@ -26,29 +42,63 @@ class MatchingMethod:
     nonnegative: bool
 
     n_batches: ClassVar[int] = 2
-    batch_size: ClassVar[int] = 8
+    batch_size: ClassVar[int] = 20
     excerpt_samples: ClassVar[int] = 3000
     pool_size: ClassVar[int] = 64
 
     def code(self, batch: Batch, kernels: Dictionary, age: float) -> tuple[Events, Array]:
-        """Code a batch by a quick form of matching pursuit."""
-        levels = [
-            clip.background.levels(kernels)[:, channel]
-            for clip, channel in zip(batch.clips, batch.channels, strict=True)
-        ]
-        floors = self.above_background * np.column_stack(levels)
+        """Code a batch greedily, and revise the spikes once."""
+        levels = {clip: clip.background.levels(kernels) for clip in set(batch.clips)}
+        floors = [levels[clip][:, at] for clip, at in zip(batch.clips, batch.channels, strict=True)]
         pursuit = Pursuit(
-            batch.planes, kernels, refine=True, nonnegative=self.nonnegative, floors=floors
+            batch.planes,
+            kernels,
+            refine=True,
+            nonnegative=self.nonnegative,
+            floors=self.above_background * np.column_stack(floors),
         )
-        energy = pursuit.energy * 10 ** (-self.snr_db / 10)
-        goal = Goal(energy=energy, count=int(_DENSEST * batch.planes.size) + 1)
-        pursue(pursuit, goal, hasty=True)
+        snr_db = self.snr_db * (_EARLY_SNR + (1 - _EARLY_SNR) * age)
+        share, count = 10 ** (-snr_db / 10), _DENSEST * batch.planes.size + 1
+        total, threshold = pursuit.energy, math.inf
+        while pursuit.top > 0 and pursuit.count < int(count):
+            least = math.sqrt(_MARGINAL * share * (total - pursuit.energy) / (pursuit.count or 1))
+            if pursuit.top < 1.03 * least:
+                break
+            threshold = max(least, pursuit.top / 2)
+            pursuit.grow(threshold, count=count)
+        pursuit.revise(pursuit.top)
+        pursuit.grow(threshold, count=count)
         return pursuit.events(), pursuit.residual
 
     def move(
         self, kernels: Dictionary, found: Evidence, energies: Array, age: float
     ) -> list[Array]:
-        """Move each kernel towards the best one for the spikes found."""
+        """Take the short and the long step."""
         curvatures = np.maximum(found.energies, energies) + np.finfo(float).tiny
-        steps = zip(kernels.planes, found.gradients, curvatures, strict=True)
-        return [plane + (1 - age) * gradient / curvature for plane, gradient, curvature in steps]
+        moves = zip(kernels.planes, found.gradients, curvatures, strict=True)
+        return [plane + (1 - age) * _step(plane, slope / curve) for plane, slope, curve in moves]
+
+
+def _step(plane: Array, change: Array) -> Array:
+    """Return a kernel's step, given the change that would suit its spikes best."""
+    if plane.ndim > 2:
+        near, envelope = change, np.ones(1)
+    else:
+        size = 2 << len(plane).bit_length()
+        spectrum = np.fft.rfft(plane, size, axis=0)
+        envelope = _nearness(np.fft.ifft(spectrum, size, axis=0))[: len(plane)] ** 0.25
+        band = _nearness(np.fft.fft(plane, size, axis=0))[: len(spectrum)] ** 0.5
+        near = np.fft.irfft(band * np.fft.rfft(envelope * change, size, axis=0), size, axis=0)
+        near = envelope * near[: len(plane)]
+    near = near - np.vdot(near, plane) * plane
+    step: Array = _SHORT_STEP * envelope * change + _LONG_STEP * near / (np.linalg.norm(near) or 1)
+    return step
+
+
+def _nearness(values: Array) -> Array:
+    """Return the blurred power along the first axis, with a peak of 1."""
+    power = (np.abs(values) ** 2).sum(axis=1)
+    width = _BLUR * power.sum() ** 2 / (power @ power)
+    blur = np.exp(-2 * (np.pi * width * np.fft.rfftfreq(len(power))) ** 2)
+    smooth = np.fft.irfft(np.fft.rfft(power) * blur).clip(0)
+    return (smooth / smooth.max())[:, np.newaxis]

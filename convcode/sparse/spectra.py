@@ -27,6 +27,8 @@ _FAR_SKIRT = 3e-3
 """What a kernel hears at a lower power gain than this is no part of its background."""
 _FAINT = 0.05
 """A leak with an RMS of this share of the threshold does no harm."""
+_LOUD = 10
+"""A loud band of the background has this many times the power that most bands stay under."""
 _MAX_FRAMES = 1000
 
 
@@ -123,11 +125,12 @@ class Background:
     def _spectrum(self, frame: tuple[int, ...]) -> Array:
         if frame not in self._spectra:
             planes = self._excerpts.swapaxes(0, 1)
-            self._spectra[frame] = np.array([self._measure(plane, frame) for plane in planes])
+            self._spectra[frame] = np.array([self.measure(plane, frame) for plane in planes])
         return self._spectra[frame]
 
     @staticmethod
-    def _measure(excerpts: Array, frame: tuple[int, ...]) -> Array:
+    def measure(excerpts: Array, frame: tuple[int, ...]) -> Array:
+        """Return the background's power in the bins of a frame, given one plane's excerpts."""
         power, silent = _periodograms(excerpts, frame, _MAX_FRAMES)
         least: Array = _BELOW_OWN * power.mean(axis=0)
         if silent.mean() > _MOSTLY:
@@ -190,12 +193,32 @@ def distraction(plane: Array, kernels: Dictionary, active: Array, threshold: flo
     beyond = gains.max(axis=0) < _FAR_SKIRT
     if not beyond.any() or _leak(gains, beyond * _power(plane[None], frame)) < _FAINT * threshold:
         return None
-    axes = tuple(range(len(frame)))
-    taps = np.fft.fftshift(np.fft.irfftn(beyond[..., 0], frame, axes)) * _window(frame, 2)
+    return _filtered(plane, beyond[..., 0], frame)
+
+
+def hushed(plane: Array, length: int, above_background: float) -> Array:
+    """Turn down the bands of a series, of shape (n, channels), that a loud background fills.
+
+    They are brought near the level of the other bands, unless events make up most of their power.
+    """
+    frame = _frame_shape([length], plane.shape[:-1])
+    background = Background.measure(plane[np.newaxis], frame).sum(axis=-1)
+    background[:2] = background[:3].max()  # near 0 Hz power varies more, so it reads too low
+    usual = _LOUD * np.quantile(background, 0.8)
+    if not 0 < usual < background.max():
+        return plane
+    power = _periodograms(plane[np.newaxis], frame, _MAX_FRAMES)[0].mean(axis=0).sum(axis=-1)
+    background = np.maximum(background, usual)
+    eventful = np.clip(3 * power / (above_background**2 * background) - 1, 0, 1)
+    return _filtered(plane, np.maximum(np.sqrt(usual / background), eventful), frame)
+
+
+def _filtered(plane: Array, gain: Array, frame: tuple[int, ...]) -> Array:
+    """Apply a gain in each bin of a frame, with zero phase."""
+    taps = np.fft.fftshift(np.fft.irfftn(gain, frame, range(len(frame)))) * _window(frame, 2)
     passing = FFTConvolver([taps], origins=[np.array(frame) // 2], dtype=np.float64)
     # An odd reflection continues the wind's slope, so the ends get no kink to code.
-    padded = np.pad(
-        plane, [*((size, size) for size in frame), (0, 0)], "reflect", reflect_type="odd"
-    )
+    margins = [*((size, size) for size in frame), (0, 0)]
+    padded = np.pad(plane, margins, "reflect", reflect_type="odd")
     inside = tuple(slice(size, size + n) for size, n in zip(frame, plane.shape, strict=False))
     return np.stack([passing.apply(each, inside)[0] for each in np.moveaxis(padded, -1, 0)], -1)

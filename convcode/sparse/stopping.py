@@ -18,7 +18,7 @@ class _Pace(NamedTuple):
     final_revisions: int
 
 
-_TEXTBOOK, _HASTY, _THOROUGH = _Pace(0.7, 0, 0), _Pace(0.6, 1, 1), _Pace(0.9, 2, 5)
+_TEXTBOOK, _REVISING = _Pace(0.7, 0, 0), _Pace(0.9, 2, 5)
 _CHECK_EVERY = 0.75
 _PRECISION = 1e-8
 """Spikes this much weaker than the first code only rounding errors."""
@@ -83,14 +83,9 @@ def pursue(
     goal: Goal,
     watch: Watch | None = None,
     report: Callable[[float], None] = lambda done: None,
-    *,
-    hasty: bool = False,
 ) -> None:
-    """Lower a threshold in stages until `goal` is met. `report` is told the fraction done.
-
-    A `hasty` pursuit revises its spikes much less often, and needs a few percent more of them.
-    """
-    pace = _TEXTBOOK if not pursuit.refine else _HASTY if hasty else _THOROUGH
+    """Lower a threshold in stages until `goal` is met. `report` is told the fraction done."""
+    pace = _REVISING if pursuit.refine else _TEXTBOOK
     first_top, first_energy = pursuit.top, pursuit.energy
     goal = goal._replace(threshold=max(goal.threshold, _PRECISION * first_top))
     if pursuit.floors is not None:
@@ -132,8 +127,7 @@ def _is_met(pursuit: Pursuit, goal: Goal) -> bool:
 
 def _settle(pursuit: Pursuit, goal: Goal, rounds: int) -> None:
     """Let the spikes come to rest, and give up those that the goal can spare."""
-    if rounds > 1:
-        pursuit.refresh()
+    pursuit.refresh()
     for _ in range(rounds):
         if pursuit.energy <= goal.energy and pursuit.count:
             strengths = np.sort(np.abs(pursuit.amplitudes))

@@ -13,9 +13,11 @@ from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.grid import Events
 from convcode.sparse.segments import peaks_of
 
-_FAINT = 0.01
-"""A kernel's end is cut off where its power is this share of the mean."""
+_FAINT = 0.001
+"""A kernel's end is cut off where its power is this share of that where its energy lies."""
 _SHORTEST = 8
+_SPARE, _BUSY = 0.5, 4
+"""A kernel that correlates so well with another makes way for one with so many times its spikes."""
 _TWINS = 0.95
 """Two kernels that correlate this well at some shift do the work of one."""
 
@@ -56,7 +58,7 @@ def resized(plane: Array, longest: int, room: float = 0.15) -> Array:
     """Trim a kernel of one axis, and give each end `room` times its length to grow into."""
     power = (plane**2).sum(axis=1) / (plane**2).sum()
     # The stretch kept is the one whose energy most exceeds a price per sample.
-    worth = np.cumsum(np.r_[0, power - _FAINT / len(power)])
+    worth = np.cumsum(np.r_[0, power - _FAINT * (power @ power)])
     stop = int(np.argmax(worth - np.minimum.accumulate(worth)))
     start = int(np.argmin(worth[: stop + 1]))
     if stop - start > longest:
@@ -84,6 +86,22 @@ def twins(kernels: Dictionary, energies: Array, signed: bool) -> Array:
     """Tell which kernels repeat one that is used more. If `signed`, a negative is no repeat."""
     alike = peaks_of(kernels.overlaps(_TWINS), signed) > _TWINS
     return np.asarray((alike & (energies[:, np.newaxis] < energies)).any(axis=1))
+
+
+def rebalanced(kernels: Dictionary, counts: Array) -> tuple[int, int] | None:
+    """Return a kernel that others can stand in for and a much busier one, if there are such."""
+    overlaps = peaks_of(kernels.overlaps(_SPARE))
+    np.fill_diagonal(overlaps, 0)
+    spare = np.where(overlaps.max(axis=1) > _SPARE, counts, np.inf)
+    idle, busy = int(spare.argmin()), int(counts.argmax())
+    return (idle, busy) if counts[busy] > _BUSY * spare[idle] else None
+
+
+def stretched(plane: Array, factor: float) -> Array:
+    """Return a kernel of one axis, made longer and lower by `factor`, in the same window."""
+    times = np.arange(len(plane))
+    centre = np.average(times, weights=(plane**2).sum(axis=1))
+    return np.asarray(np.sinc((centre + (times - centre) / factor)[:, np.newaxis] - times) @ plane)
 
 
 def piece(planes: Array, guide: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

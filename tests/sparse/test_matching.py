@@ -92,7 +92,7 @@ def test_each_rule_is_met_and_not_overshot(refine):
 
 
 def test_revising_saves_spikes_and_can_keep_them_positive():
-    sound = signal.lfilter([1], [1, -1.2, 0.7], np.random.default_rng(0).normal(size=3000))
+    sound = signal.lfilter([1, 0, -1], [1, -1.2, 0.7], np.random.default_rng(0).normal(size=3000))
     textbook = cc.matching_pursuit(sound, KERNELS, snr_db=20, refine=False)
     assert len(cc.matching_pursuit(sound, KERNELS, snr_db=20)) < 0.8 * len(textbook)
     positive = cc.matching_pursuit(sound, KERNELS, snr_db=20, nonnegative=True)
