@@ -90,9 +90,8 @@ def fit_gabor(field: ArrayLike) -> GaborFit:
         by_place = [-sin * by_u - cos * by_v, sin * by_v - cos * by_u, v * by_u - u * by_v]
         by_shape = [2j * np.pi * u, u * u / width**3, v * v / length**3]
         geometry = complex(*values[6:]) * wave * np.array(by_place + by_shape)
-        by_cycles = np.array([0, 0, 0, -width, -frequency, 0, 0, 0]) * (
-            frequency * width < _FEW_CYCLES
-        )
+        is_slow = frequency * width < _FEW_CYCLES
+        by_cycles = np.array([0, 0, 0, -width, -frequency, 0, 0, 0]) * is_slow
         return np.vstack([np.vstack([geometry.real, wave.real, -wave.imag]).T, by_cycles])
 
     height, width = picture.shape
@@ -102,8 +101,9 @@ def fit_gabor(field: ArrayLike) -> GaborFit:
     best = least_squares(residual, start, jacobian, (lower, upper), ftol=1e-5, max_nfev=60)
     half_turns, angle = divmod(best.x[2], np.pi)
     weight = complex(best.x[6], best.x[7] * (-1) ** half_turns)  # turning by π negates the phase
-    values = *best.x[:2], angle, *best.x[3:6], np.angle(weight), abs(weight) * scale
-    return GaborFit(*map(float, values), explained=float(1 - best.fun[:-1] @ best.fun[:-1]))
+    explained = 1 - best.fun[:-1] @ best.fun[:-1]
+    values = *best.x[:2], angle, *best.x[3:6], np.angle(weight), abs(weight) * scale, explained
+    return GaborFit(*map(float, values))
 
 
 def _wave(values: Array, rows: Array, columns: Array) -> tuple[Array, Array, Array]:
@@ -120,10 +120,10 @@ def _first_guess(picture: Array) -> Array:
     spectrum = np.abs(fft.rfft2(picture, (height, width)))
     down, across = np.unravel_index(spectrum.argmax(), spectrum.shape)
     carrier = complex(across / width, fft.fftfreq(height)[down])
-    rows, columns = np.indices(picture.shape)
-    weights = picture**4 / np.sum(
-        picture**4
-    )  # a high power, so that background noise counts little
+    grid: Array = np.indices(picture.shape)
+    rows, columns = grid
+    # A high power, so that background noise counts little.
+    weights = picture**4 / np.sum(picture**4)
     guess = np.array(
         [np.vdot(weights, rows), np.vdot(weights, columns), np.angle(carrier), 0, 1, 1]
     )

@@ -40,15 +40,15 @@ class Tuning(NamedTuple):
 
     @property
     def best_orientation(self) -> Array:
-        return self.orientations.take(self.by_orientation.argmax(1))
+        return np.asarray(self.orientations[self.by_orientation.argmax(1)])
 
     @property
     def best_frequency(self) -> Array:
-        return self.frequencies.take(self.by_frequency.argmax(1))
+        return np.asarray(self.frequencies[self.by_frequency.argmax(1)])
 
     @property
     def best_phase(self) -> Array:
-        return self.phases.take(self.by_phase.argmax(1))
+        return np.asarray(self.phases[self.by_phase.argmax(1)])
 
     @property
     def f1_f0(self) -> Array:

@@ -111,7 +111,7 @@ class PatchModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         ConvergenceWarning
             If `max_iter` ended the fit. `converged_` says so too.
         """
-        vars(self).pop("converged_", None)  # if this fit fails, nothing half-made can be used
+        self.__dict__.pop("converged_", None)  # if this fit fails, nothing half-made can be used
         self.check_parameters()
         patches = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
         checks.check_number("the number of features in X", patches.shape[1], at_most=MAX_FEATURES)

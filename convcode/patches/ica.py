@@ -83,6 +83,6 @@ class ICA(PooledModel):
             start = random_rotation(rows.shape[1], rng)
             unmixing = OrthogonalSolver(contrast, rows, run, self.tol).solve(start)
         responses = unmixing.astype(np.float32) @ rows.T
-        order = np.abs(responses).sum(1).argsort()
+        order: Array = np.abs(responses).sum(1).argsort()
         self._set_radial(fit_radial(responses[order], 1, None))
         return unmixing[order]

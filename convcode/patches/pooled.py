@@ -122,8 +122,8 @@ class PooledModel(PatchModel):
         down, across = check_shape("stride", self.patch_shape_[:2] if stride is None else stride, 2)
         filters = np.vstack([self.components_, self._whitener()[self.n_components_ :]])
         spread = (self.axes_ * self.scales_[:, np.newaxis]).reshape(-1, *self.patch_shape_)
-        # Overlapping patches count each pixel many times. Half the weight that undoes this denoises
-        # best, and without overlap the model's own weight does.
+        # Overlapping patches count each pixel many times. On photographs 3/8 of the weight that
+        # undoes this denoises best, and without overlap the model's own weight does.
         share = min(down * across / (self.patch_shape_[0] * self.patch_shape_[1]), 1)
         return mrf.MRF(
             self._as_kernels(filters),
@@ -131,7 +131,7 @@ class PooledModel(PatchModel):
             stride=(down, across),
             offsets=filters @ self.mean_,
             contrast=mrf.contrast(spread) * np.sqrt(len(spread)),
-            weight=share * (1 + share) / 2,
+            weight=share * (3 + 5 * share) / 8,
             log_intensity=self.log_intensity_,
         )
 
@@ -148,7 +148,7 @@ class PooledModel(PatchModel):
         rows, whitening = self._white_rows(patches, n_components, rng)
         self.unmixing_ = self._learn(rows, run, rng) @ whitening
         if self.gain_control:  # normalise over the ball that gain control maps all patches into
-            n_inside = np.sum(headroom(self._sample_whitened(_MASS_SAMPLES, rng)) > 0)
+            n_inside = int(np.sum(headroom(self._sample_whitened(_MASS_SAMPLES, rng)) > 0))
             self.log_partition_ += float(np.log(max(n_inside, 1) / _MASS_SAMPLES))
 
     def _learn(self, rows: Array, run: Run, rng: np.random.Generator) -> Array:

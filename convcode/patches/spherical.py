@@ -123,7 +123,8 @@ def _fit(responses: Array, size: int, norm: float) -> tuple[Radial, float]:
 
     n_subspaces = len(t)
     start = np.log([size / norm, 0.01, 0.5 / norm]).repeat(n_subspaces)
-    bounds = np.log([(1e-6, 1e4), _EPSILON_RANGE, np.divide(_Q_RANGE, norm)]).repeat(n_subspaces, 0)
+    ranges = np.array([(1e-6, 1e4), _EPSILON_RANGE, np.divide(_Q_RANGE, norm)])
+    bounds = np.log(ranges).repeat(n_subspaces, 0)
     options = {"maxiter": 150, "ftol": 1e-7}
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     slope, epsilon, exponent = unpack(best.x)

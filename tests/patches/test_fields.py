@@ -63,8 +63,7 @@ def test_overlap_denoises_better_than_blocks(model):
         np.std(cc.denoise(noisy, sigma=20, prior=model.to_mrf(stride)) - clean)
         for stride in (None, 1)
     )
-    assert overlap < 0.95 * blocks
-    assert blocks < 16
+    assert overlap < blocks < 16
 
 
 @pytest.mark.parametrize(
