@@ -24,10 +24,8 @@ def jpeg(image: Array, lowest_quality: int, rng: np.random.Generator) -> Array:
     down, across = rng.integers(16, size=2)
     padded = np.pad(image.round().clip(0, 255), [(down, 0), (across, 0), (0, 0)], "edge")
     file = io.BytesIO()
-    options = {
-        "quality": int(rng.integers(lowest_quality, 99)),
-        "subsampling": int(rng.integers(3)),
-    }
+    quality = int(rng.integers(lowest_quality, min(lowest_quality + 30, 99)))
+    options = {"quality": quality, "subsampling": int(rng.integers(3))}
     Image.fromarray(padded.astype(np.uint8)).save(file, "JPEG", **options)
     return np.asarray(Image.open(file))[down:, across:]
 
@@ -38,10 +36,11 @@ def photograph(scene: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     The camera counts photons behind a Bayer mosaic, interpolates, applies a tone curve, blurs the
     colours, may suppress faint detail, and sharpens. Most pictures are then compressed, some twice.
     """
-    photons = log_uniform(80, 3000, rng)
+    photons = log_uniform(80, 20_000, rng)
     balance = np.array([rng.uniform(1.3, 2.3), 1, rng.uniform(1.3, 2.5)])
     blur, sharpening, saturation = rng.uniform([0.2, 0, 1], [0.9, 1, 2])
     chroma_blur, toe = log_uniform(0.5, 4, rng), log_uniform(4, 16, rng)
+    shoulder = rng.uniform(0, 0.9)
     sites = np.tile(_BAYER, np.array(scene.shape[:2]) // 2 + 1)[: len(scene), : scene.shape[1]]
     sites = sites[..., None] == np.arange(3)
     light = np.sum(sites * (scene / 255) ** 2.2 / balance, axis=2) * photons
@@ -54,7 +53,8 @@ def photograph(scene: Array, rng: np.random.Generator) -> tuple[Array, Array]:
             for c in (0, 2)
         )
         linear = np.stack([red, green, blue], axis=2).clip(0, 1)
-        planes = 255 * np.minimum(toe * linear, linear ** (1 / 2.2)) @ OPPONENT.T
+        tones = np.minimum(toe * linear, linear ** (1 / 2.2))
+        planes = 255 * (tones + shoulder * tones**2 * (1 - tones)) @ OPPONENT.T
         planes[..., 0] = gaussian_filter(planes[..., 0], blur)
         planes[..., 1:] = saturation * gaussian_filter(planes[..., 1:], chroma_blur, axes=(0, 1))
         planes[..., 0] += sharpening * (planes[..., 0] - gaussian_filter(planes[..., 0], 1.5))
@@ -67,7 +67,7 @@ def photograph(scene: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         threshold = rng.uniform(0.3, 1.5) * np.std(noisy[..., 0] - ideal[..., 0])
         noisy[..., 0] -= rng.uniform(0.4, 0.9) * detail / (1 + (detail / threshold) ** 2)
     picture = (noisy @ OPPONENT).round().clip(0, 255).astype(np.uint8)
-    for chance, lowest_quality in ((0.7, 85), (0.4, 70)):
+    for chance, lowest_quality in ((0.7, 85), (0.55, 60)):
         picture = jpeg(picture, lowest_quality, rng) if rng.random() < chance else picture
     return picture, (ideal @ OPPONENT).clip(0, 255)
 

@@ -16,6 +16,8 @@ from convcode.mrf.shipped import resolve_prior
 from convcode.mrf.statistics import cast, check_dtype, check_mask
 
 _CONTRAST_TILES = 9
+_BLOTCH = 16
+"""The further margin that tiles need in correlated noise, in pixels."""
 _RESOLUTION = 1e-7
 """Noise below this share of an image's range is lost in float32, and is left alone."""
 
@@ -88,6 +90,7 @@ def denoise(
     workers = resolve_workers(workers)
     model = _noise_of(pixels, rgb, visible, sigma, noise)
     excess = np.float32(max(strength, 1))
+    remove = denoiser if model.is_white else denoiser.at_two_scales
 
     def whitened(stabilised: Array) -> Array:
         centred = (stabilised - stabilised.mean(axis=(0, 1))).astype(np.float32)
@@ -97,7 +100,7 @@ def denoise(
         part = pixels[tile.padded]
         stabilised = model.stabilise(part)
         noisy = whitened(stabilised)
-        stabilised += excess * model.filter(denoiser(noisy, contrasts) - noisy, 0.5)
+        stabilised += excess * model.filter(remove(noisy, contrasts) - noisy, 0.5)
         result = model.estimate(stabilised, part)
         if strength < 1:
             result += (1 - strength) * (part - result)
@@ -109,7 +112,7 @@ def denoise(
     if strength == 0 or span == 0 or model.sigma <= _RESOLUTION * span:
         out[:] = pixels if out.dtype == pixels.dtype else cast(pixels.astype(float), out.dtype)
     else:
-        pieces = denoiser.tiles(pixels.shape)
+        pieces = denoiser.tiles(pixels.shape, 0 if model.is_white else _BLOTCH)
         contrasts = np.zeros(pixels.shape[2])
         if not denoiser.field.is_conditional:
             sample = pieces[:: -(-len(pieces) // _CONTRAST_TILES)]

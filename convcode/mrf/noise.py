@@ -112,8 +112,8 @@ class Noise:
     frequencies : array of shape (n_bands,)
         In cycles per pixel.
     spectra : array of shape (n_channels, n_bands)
-        The power of the stabilised noise at each frequency, which is 1 for white noise. For RGB
-        the rows are brightness, red − blue and magenta − green.
+        The power of the stabilised noise that denoising assumes at each frequency, which is 1 for
+        white noise. For RGB the rows are brightness, red − blue and magenta − green.
     """
 
     sigma: float

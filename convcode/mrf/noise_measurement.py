@@ -20,10 +20,8 @@ from convcode.mrf.statistics import OPPONENT, check_mask
 _N_BLOCKS = 8000
 _FLAT = 1.7
 """A spectrum that falls by less than this factor over an octave or more may be white."""
-_DEPTH = 1e-3
-"""The least power in any band, relative to the greatest."""
-_FAINT = 0.1
-"""Noise with less than this share of the quiet blocks' power counts as none."""
+_LEAST_BLOCKS = 4
+"""Of each size, to measure a spectrum. In a smaller image only white noise is found."""
 
 
 class Survey(NamedTuple):
@@ -139,26 +137,41 @@ def _measure_group(planes: Sequence[Array], masks: Sequence[Array | None]) -> No
     found = survey(planes, masks)
     if found is None:
         return none
+    spectra = _spectra(found, planes, masks)
+    variance, low = found.white_level() if found.maybe_white else (0.0, np.inf)
+    if spectra is None:
+        white = low < _FLAT**2 * variance
+    else:
+        fine = spectra[0][:, 2:]
+        near_white = variance / _FLAT < fine.min() and spectra[0][:, 1:].max() < _FLAT * variance
+        white = near_white or low < np.sqrt(_FLAT) * variance
+    level, responses = found.level(), found.responses
+    if white:
+        assumed = flat
+    elif spectra is not None and spectra[0][0].any():
+        measured, assumed = (one[[0, 1, 1][:n_channels]] for one in spectra)
+        variance = _variance(np.maximum(measured, 1e-2 * assumed))
+        assumed /= variance
+        # Compression adds noise at every brightness, but not to the quiet blocks that show it.
+        responses = [replace(r, deviations=np.sqrt(level * r.deviations)) for r in responses]
+    else:
+        return none
+    scaled = tuple(replace(r, deviations=np.sqrt(variance) * r.deviations) for r in responses)
+    return replace(none, sigma=float(np.sqrt(variance) * level), responses=scaled, spectra=assumed)
+
+
+def _spectra(
+    found: Survey, planes: Sequence[Array], masks: Sequence[Array | None]
+) -> tuple[Array, Array] | None:
+    """Return what `noise_spectra` finds, or None if the image is too small."""
     powers = [found.powers(found.blocks)]
     for side in SIDES[-2::-1]:
         larger = block.sample(planes, masks, side, _N_BLOCKS * block.SIDE**2 // side**2)
         larger = larger[found.screen.sort(larger)[0]]
-        powers.insert(0, found.powers(larger) if len(larger) else 4 * powers[0])
-    spectra = noise_spectra(powers, found.extents())[[0, 1, 1][:n_channels]]
-
-    variance, low = found.white_level() if found.maybe_white else (0.0, np.inf)
-    near_white = variance / _FLAT < spectra[:, 2:].min() < spectra[:, 1:].max() < _FLAT * variance
-    if near_white or low < np.sqrt(_FLAT) * variance:
-        spectra = flat
-    elif spectra[0, 3] > _FAINT * np.quantile(powers[-1][:, 0, 2], 0.25):
-        spectra = np.maximum(spectra, _DEPTH * spectra.max())
-        variance = _variance(spectra)
-        spectra /= variance
-    else:
-        return none
-    sigma = float(np.sqrt(variance) * found.level())
-    responses = [replace(r, deviations=np.sqrt(variance) * r.deviations) for r in found.responses]
-    return replace(none, sigma=sigma, responses=tuple(responses), spectra=spectra)
+        if len(larger) < _LEAST_BLOCKS:
+            return None
+        powers.insert(0, found.powers(larger))
+    return noise_spectra(powers, found.extents())
 
 
 def survey(planes: Sequence[Array], masks: Sequence[Array | None]) -> Survey | None:

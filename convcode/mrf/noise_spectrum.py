@@ -2,8 +2,9 @@
 
 No single statistic does it. Texture fills quiet blocks too, while a camera's noise reduction and
 JPEG compression empty some blocks of noise altogether. So the blocks are ranked by activity, the
-power in each band is summarised from the quietest ranks to the busiest, and a small regression
-network maps that summary to the noise. ``datasets/train_noise.py`` fits it on simulated pictures.
+power in each band is summarised from the quietest ranks to the busiest, and small networks map
+that summary to the odds that the image is noisy, and to the noise's spectrum if it is.
+``datasets/train_noise.py`` fits them on simulated pictures.
 """
 
 from collections.abc import Sequence
@@ -22,14 +23,26 @@ FREQUENCIES = np.r_[blocks.FREQUENCIES[1] / 4, blocks.FREQUENCIES[1] / 2, blocks
 SIDES = (4 * blocks.SIDE, 2 * blocks.SIDE, blocks.SIDE)
 NETWORKS = Path(__file__).parent / "priors" / "noise.npz"
 PEDESTAL = 0.1
-"""The network gives log(noise / quiet power + this), which is finite for a clean image."""
+"""The networks give log(noise / quiet power + this), so that negligible noise hardly counts."""
+N_LAYERS = 3
 
 _RANKS = (0, 0.04, 0.15, 0.35, 0.65, 0.95)
 _LOG_RANGE = 8.0
+_MARGIN = 1.3
+"""Correlated noise is uneven, and is best removed as if it had this many times its power."""
+_FILL, _MOST_FILL = 0.9, 0.03
+"""Compression rings around edges at every frequency, where quiet blocks do not show it. So each
+band gets this share of the power at middle frequencies, up to that share of the image's range."""
+_DEPTH = 0.01
+"""The least power in any band, relative to the greatest."""
+_LOG_ODDS = (-6, -2, 0, 3, 5, 7)
+_ALLOWED = (0, 0.015, 0.025, 0.042, 0.08, 2)
+"""At those odds, the most noise to remove, as a share of the image's range, at middle frequencies.
+Taking texture for noise does harm in proportion to its strength, so strong noise needs proof."""
 
 
 def summarise(powers: Sequence[Array], extents: Array) -> tuple[Array, Array]:
-    """Return the network's input, and the ``(channels, 7)`` quiet power that its output scales.
+    """Return the networks' input, and the ``(channels, 7)`` quiet power that their output scales.
 
     `powers` holds ``(n, channels, 6)`` band powers for each of `SIDES`. The channels are
     brightness, or brightness and colour. `extents` is the image's range and the step between its
@@ -51,16 +64,31 @@ def summarise(powers: Sequence[Array], extents: Array) -> tuple[Array, Array]:
     return np.r_[relative.ravel(), spread.ravel(), size, scale], np.exp(quiet)
 
 
-def noise_spectra(powers: Sequence[Array], extents: Array) -> Array:
-    """Return the noise's ``(channels, 7)`` power, given what `summarise` takes."""
-    values, quiet = summarise(powers, extents)
-    network = _networks()
-    for layer in range(network["n_layers"]):
-        weights = network[f"channels{len(quiet)}_layer{layer}"]
-        values = (np.maximum(values, 0) if layer else values) @ weights[1:] + weights[0]
-    found = quiet * np.maximum(np.exp(values.reshape(quiet.shape)) - PEDESTAL, 0)
-    spectra: Array = np.minimum(found, by_band([one.mean(axis=0) for one in powers]))
-    return spectra
+def noise_spectra(powers: Sequence[Array], extents: Array) -> tuple[Array, Array]:
+    """Return the noise's ``(channels, 7)`` power, and the power for denoising to assume.
+
+    The arguments are those of `summarise`.
+    """
+    summary, quiet = summarise(powers, extents)
+    ratios = np.exp(_predict(f"spectrum{len(quiet)}", summary)).reshape(quiet.shape) - PEDESTAL
+    found = np.clip(quiet * ratios, 0, by_band([one.mean(axis=0) for one in powers]))
+    fill = min(_FILL * found[0, 2:4].mean(), (_MOST_FILL * extents[0]) ** 2)
+    assumed = np.maximum(_MARGIN * found, max(fill, _DEPTH * found.max()))
+    (log_odds,) = _predict(f"odds{len(quiet)}", summary)
+    allowed = (extents[0] * np.interp(log_odds, _LOG_ODDS, _ALLOWED)) ** 2
+    share = min(allowed / (assumed[0, 2:6].mean() + 1e-30), 1)
+    return share * found, share * assumed
+
+
+def _predict(name: str, values: Array) -> Array:
+    """Return the mean output of a few networks. The first row of each layer is its bias."""
+    values = values[None]
+    for layer in range(N_LAYERS):
+        weights = _networks()[f"{name}_layer{layer}"]
+        inputs = np.maximum(values, 0) if layer else values
+        values = inputs @ weights[:, 1:] + weights[:, :1]
+    mean: Array = values.mean(axis=(0, 1))
+    return mean
 
 
 def by_band(powers: Sequence[Array]) -> Array:

@@ -14,6 +14,7 @@ TILE = 512
 HALO = 32
 """Beyond this many pixels, an image's influence on its denoising is negligible."""
 _ALIGNMENT = 8
+_SHRINKING = 3
 
 
 class Denoiser:
@@ -44,6 +45,25 @@ class Denoiser:
         if self._basis is None:
             return self.field.denoise_white(noisy, contrasts)
         denoised: Array = self.field.denoise_white(noisy @ self._basis.T, contrasts) @ self._basis
+        return denoised
+
+    def at_two_scales(self, noisy: Array, contrasts: Array) -> Array:
+        """Denoise a tile, taking the low frequencies from the denoising of a smaller copy.
+
+        They hold little of white noise, but the blotches of a camera's, which are wider than the
+        field's reach.
+        """
+        from scipy.fft import dctn, idctn
+
+        height, width = (-(-n // _SHRINKING) for n in noisy.shape[:2])
+        plane = {"axes": (0, 1), "norm": "ortho"}  # which keeps the noise's variance
+        small = idctn(dctn(noisy, **plane)[:height, :width], **plane)
+        coarse = dctn(self(small, _SHRINKING * contrasts), **plane)
+        fine = dctn(self(noisy, contrasts), **plane)
+        radius = np.hypot(np.arange(height)[:, None] / height, np.arange(width) / width)
+        share = np.interp(radius, [0.2, 0.7], [1, 0])[..., None]
+        fine[:height, :width] += share * (coarse - fine[:height, :width])
+        denoised: Array = idctn(fine, **plane)
         return denoised
 
 

@@ -143,7 +143,12 @@ def learn_field(
         return gradient
 
     start = normalised(rng.standard_normal((np.prod(shape), n_kernels)))[0]
-    weights = np.full(n_kernels, np.log(images.n_channels / n_kernels))
+    # With equal weights w the objective is a·w² − b·w, so start at its minimum.
+    crops = convolve(images.crops(16 * CROPS_PER_PART, crop_size, rng), whitening)
+    at_one = objective(crops, _NORM * start, np.ones(n_kernels), shape, kind)
+    a = at_one.weights.sum() - at_one.value
+    best = (a - at_one.value) / (2 * a) if a > max(at_one.value, 0) else 1 / n_kernels
+    weights = np.full(n_kernels, np.log(best))
     parameters = {
         "kernels": Parameter(start, _KERNEL_RATE / np.sqrt(shape[0])),
         "weights": Parameter(weights, _WEIGHT_RATE),

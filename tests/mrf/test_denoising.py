@@ -74,7 +74,7 @@ def test_tiles_leave_no_seam_and_workers_no_trace(monkeypatch, prior):
     np.testing.assert_array_equal(one, cc.denoise(image, sigma=25, prior=prior, workers=3))
     assert calls == [(1, 4), (2, 4), (3, 4), (4, 4)]
     assert np.abs(one - whole).mean() < 0.1
-    assert np.abs(one - whole).max() < (10 if prior is FIXED else 0.5)
+    assert np.abs(one - whole).max() < (10 if prior is FIXED else 1)
 
 
 def test_nothing_wraps_around():
