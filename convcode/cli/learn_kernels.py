@@ -124,7 +124,7 @@ def kernels(
         if (length, max_length) != (None, None):
             raise ValueError("--length and --max-length are for sounds; use --kernel-size")
         shape, longest = (SIDE_PIXELS if kernel_size is None else kernel_size,) * 2, None
-        if not isinstance(start, str):
+        if start is not None and not isinstance(start, str):
             log, shape = log or start.log_intensity, start.reach
             start = start.replace(log_intensity=False)
         if smooth is None and by_basis and not whiten:
