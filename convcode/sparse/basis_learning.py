@@ -15,7 +15,9 @@ from convcode.sparse.grid import Events
 from convcode.sparse.lattice import Lattice
 from convcode.sparse.updates import Evidence
 
-P = dict(tol=0.1, rate=0.3, mode=2, cap=0.5, end=0.0, off=True)
+_TOLERANCE = 0.1
+_FIRST_TURN = 0.35
+"""How far the first step turns a kernel, in radians. Later ones fall linearly to zero."""
 
 
 @dataclass(frozen=True)
@@ -53,24 +55,18 @@ class BasisMethod:
             planes = planes * sizes.reshape(-1, *[1] * (planes.ndim - 1))
         stride = check_stride(None, kernels)
         lattice = Lattice(kernels, len(planes), planes.shape[1:-1], stride, np.float32)
-        descent = Descent(lattice, planes, nonnegative=self.nonnegative, fit_offset=P["off"])
-        minimise(descent, self.penalty / unit, relative=self.relative, tolerance=P["tol"])
+        descent = Descent(lattice, planes, nonnegative=self.nonnegative, fit_offset=True)
+        minimise(
+            descent, self.penalty / unit, relative=self.relative, tolerance=_TOLERANCE, caution=0
+        )
         return descent.events(), lattice.samples(descent.residual).astype(float)
 
     def move(
         self, kernels: Dictionary, found: Evidence, energies: Array, age: float
     ) -> list[Array]:
-        """Turn each kernel along its gradient."""
+        """Turn every kernel along its gradient by the same angle, however little it is used."""
         moved = []
-        curvatures = np.maximum(found.energies, energies) + np.finfo(float).tiny
-        for plane, gradient, curvature in zip(
-            kernels.planes, found.gradients, curvatures, strict=True
-        ):
-            along = np.vdot(gradient, plane)
-            turn = gradient - along * plane
-            c = [curvature, np.sqrt(curvature * abs(along)), np.linalg.norm(turn)][
-                P["mode"]
-            ] + 1e-300
-            turn *= P["rate"] * (1 - age) / c
-            moved.append(plane + turn / max(1, np.linalg.norm(turn) / P["cap"]))
+        for plane, gradient in zip(kernels.planes, found.gradients, strict=True):
+            turn = gradient - np.vdot(gradient, plane) * plane
+            moved.append(plane + _FIRST_TURN * (1 - age) * turn / (np.linalg.norm(turn) or 1))
         return moved

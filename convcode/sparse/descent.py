@@ -166,7 +166,7 @@ class Descent:
             fields = band.kernel, band.start, band.energy, band.partial, band.amplitude
             loops.sweep(self.residual, self._observed, self.lattice.pieces, *fields, prior)
 
-        objective = self.objective(penalty, scale)
+        lowest = objective = self.objective(penalty, scale)
         for left in reversed(range(n_sweeps)):
             momentum = dtype(self._run / (self._run + 3))
             loops.extrapolate(members.amplitude, members.previous, momentum)
@@ -179,8 +179,10 @@ class Descent:
                 self._refresh()
             elif self._coupled:
                 self._centre(self.residual)
-            before, objective = objective, self.objective(penalty, scale)
-            self._run = 0 if objective > before * rounding else self._run + 1
+            objective = self.objective(penalty, scale)
+            # Momentum can set a sweep swinging. It starts afresh once it has undone any gain.
+            self._run = 0 if objective > lowest * rounding else self._run + 1
+            lowest = min(lowest, objective) if self._run else objective
         return objective
 
     def brake(self) -> None:

@@ -34,12 +34,14 @@ def minimise(
     relative: bool,
     tolerance: float,
     certify: bool = False,
+    caution: float = 3000,
     report: Callable[[float], None] = lambda excess: None,
 ) -> Outcome:
     """Minimise under the Laplace prior, from an empty code.
 
     A `relative` penalty is a share of the smallest that leaves the code empty. `report` gets the
-    estimated excess after each round.
+    estimated excess after each round. Few coefficients gain in fits and starts, so the estimate is
+    doubled when there are `caution` of them, and raised further when there are fewer.
     """
     share = max(_FIRST_LEVEL, penalty if relative else 0)
     top, keys = descent.scan(0 if relative else penalty, share)
@@ -62,15 +64,16 @@ def minimise(
         gain = abs(before - objective) / objective
         if gain > _UNSETTLED:
             descent.brake()
+        excess = math.inf
         if not certify:
             # The gain tends to fall short of the excess, and the imbalance to pass it.
             imbalance = descent.imbalance(penalty) / objective
             excess = max(gain, 1.5 * math.sqrt(gain * imbalance), imbalance / 100)
-        if certify or excess > tolerance:
+            excess *= 1 + caution / max(len(descent.members.key), 1)
+        if excess > tolerance:
             peak, keys = descent.scan(penalty)
-        if certify:
-            bound = descent.lower_bound(penalty, peak)
-            excess = max(objective / bound - 1, 0) if bound > 0 else math.inf
+            if (bound := descent.lower_bound(penalty, peak)) > 0:
+                excess = min(excess, max(objective / bound - 1, 0))
         report(excess)
         if excess <= tolerance or n_sweeps >= MAX_SWEEPS:
             return Outcome(penalty, excess)
