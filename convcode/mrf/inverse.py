@@ -40,13 +40,13 @@ class _Schedule(NamedTuple):
     trust: float
     """How much the denoised image weighs against the data, relative to the ratio of variances."""
     momentum: float
+    n_final: int
+    """With the default prior, the steps that use it. The fast one serves for those before."""
 
 
-_INPAINTING = _Schedule(0.4, 0.02, 12, 0.03, 0.5)
-_DEBLURRING = _Schedule(1.0, 0.05, 8, 0.22, 0.5)
-_UPSCALING = _Schedule(0.5, 0.015, 8, 0.3, 0.6)
-_FINAL_STEPS = 2
-"""With the default prior, the steps that use it. The fast one serves for those before."""
+_INPAINTING = _Schedule(0.4, 0.02, 12, 0.03, 0.5, 4)
+_DEBLURRING = _Schedule(1.2, 0.05, 8, 0.2, 0.5, 2)
+_UPSCALING = _Schedule(0.5, 0.015, 8, 0.3, 0.6, 4)
 
 
 class _Solver:
@@ -63,8 +63,8 @@ class _Solver:
     ) -> None:
         self.denoiser = Denoiser(resolve_prior(prior, rgb), rgb)
         early = Denoiser(resolve_prior("fast", rgb), rgb) if prior == "default" else self.denoiser
-        n_early = schedule.n_steps - _FINAL_STEPS
-        self._denoisers = [early] * n_early + [self.denoiser] * _FINAL_STEPS
+        n_early = schedule.n_steps - schedule.n_final
+        self._denoisers = [early] * n_early + [self.denoiser] * schedule.n_final
         pieces = self.denoiser.tiles(pixels.shape, multiple=CELL)
         samples = [read(tile.core) for tile in pieces[:: -(-len(pieces) // _SAMPLED_TILES)]]
         values = np.concatenate([sample.reshape(-1, sample.shape[2]) for sample in samples])
@@ -77,7 +77,7 @@ class _Solver:
         observed = self._read(region)
         mean, unit = observed.mean(axis=(0, 1)), self._unit or float(observed.std()) or 1.0
         data = degrade(((observed - mean) / unit).astype(np.float32))
-        first, last, n_steps, trust, momentum = self._schedule
+        first, last, n_steps, trust, momentum, _ = self._schedule
         noise = max(self._sigma / unit, _LEAST_NOISE)
         levels = np.geomspace(max(first, 2 * noise), np.hypot(last, noise), n_steps).tolist()
         image = previous = data.guess()
