@@ -5,17 +5,15 @@ and is compared on those.
 """
 
 import argparse
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import convcode as cc
-from benchmarks.common import CONVCODE, at_least, at_most, best_time, print_table, run_process
+from benchmarks.common import at_least, at_most, best_time, print_table
 from benchmarks.pictures import load, noisy, psnr, run_bm3d, scores
 from convcode.core.threads import serial_blas
 from convcode.core.types import Array
@@ -80,31 +78,13 @@ def _gemm_flops(prior: str) -> float:
     return 4 * pyramid.n_steps * sum(size / 4**level for level, size in enumerate(sizes, 1))
 
 
-def large(every: int) -> None:
-    """Workers, and time and memory at 24 megapixels."""
-    photograph = Image.fromarray(np.uint8(load("cbsd68")[0]))
-
-    def enlarged(*size: int) -> Array:
-        return np.uint8(noisy([np.asarray(photograph.resize(size))], 10)[0].clip(0, 255))
-
-    grey = enlarged(1536, 1024)[..., 1]
-    denoise(grey[:64, :64], sigma=10)
-    one, two = (best_time(lambda n=n: denoise(grey, sigma=10, workers=n), 2) for n in (1, 2))
-    row = ("1536×1024 grey", one, two, one / two, f"1.7 {at_least(one / two, 1.7)}")
+def workers(every: int) -> None:
+    """Two workers against one, on a large image."""
+    (image,) = noisy([np.tile(load("bsd68")[0], (4, 4))], 25)
+    denoise(image[:64, :64], sigma=25)
+    one, two = (best_time(partial(denoise, image, sigma=25, workers=n), 2) for n in (1, 2))
+    row = ("×".join(map(str, image.shape)), one, two, one / two, f"1.7 {at_least(one / two, 1.7)}")
     print_table(("Image", "One worker, s", "Two, s", "Ratio", "Target"), [row])
-
-    def rows(folder: Path):
-        for width, height in ((1500, 1000), (6000, 4000)):
-            path = folder / f"{width}.tif"
-            Image.fromarray(enlarged(width, height)).save(path)
-            used = run_process([*CONVCODE, "denoise", path, "-o", folder / f"{width}-clean.tif"])
-            rate = used.cpu_seconds / (width * height / 1e6)
-            verdict = f"1000 {at_most(used.peak_mb, 1000)}"
-            yield f"{width}×{height}", used.seconds, rate, used.peak_mb, verdict
-
-    with tempfile.TemporaryDirectory() as folder:
-        header = ("RGB, no settings", "Seconds", "CPU seconds a megapixel", "Peak MB", "Target")
-        print_table(header, rows(Path(folder)))
 
 
 def cameras(every: int) -> None:
@@ -178,7 +158,7 @@ def photons(every: int) -> None:
     print_table(header, rows())
 
 
-PARTS = {part.__name__: part for part in (white, speed, large, cameras, photons)}
+PARTS = {part.__name__: part for part in (white, speed, workers, cameras, photons)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

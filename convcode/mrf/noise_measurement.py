@@ -20,6 +20,9 @@ from convcode.mrf.statistics import OPPONENT, check_mask
 _N_BLOCKS = 8000
 _FLAT = 1.7
 """A spectrum that falls by less than this factor over an octave or more may be white."""
+_PLAIN, _TEXTURED = 1.3, 4.0
+"""The most power at 0.14 cycles per pixel in the quiet blocks, relative to that of white noise."""
+_PLAUSIBLE = 0.2
 _LEAST_BLOCKS = 4
 """Of each size, to measure a spectrum. In a smaller image only white noise is found."""
 
@@ -139,12 +142,9 @@ def _measure_group(planes: Sequence[Array], masks: Sequence[Array | None]) -> No
         return none
     spectra = _spectra(found, planes, masks)
     variance, low = found.white_level() if found.maybe_white else (0.0, np.inf)
-    if spectra is None:
-        white = low < _FLAT**2 * variance
-    else:
-        fine = spectra[0][:, 2:]
-        near_white = variance / _FLAT < fine.min() and spectra[0][:, 1:].max() < _FLAT * variance
-        white = near_white or low < np.sqrt(_FLAT) * variance
+    # Texture can hide the flatness of low bands. It is then enough that the networks find noise.
+    plausible = spectra is None or spectra[0][0, 2:].mean() > _PLAUSIBLE * variance
+    white = low < (_TEXTURED if plausible else _PLAIN) * variance
     level, responses = found.level(), found.responses
     if white:
         assumed = flat
