@@ -69,14 +69,14 @@ def window_gradient(maps: Array, slopes: Array, down: int) -> Array:
     taps = np.zeros((3, 3, n_features), np.float32)
     for row in range(n_rows):
         up, low, _, _ = _neighbours(row, row // down * down, down, False)
-        for a, i in enumerate((up, _index(row), low)):
+        for a, line in enumerate((maps[up], maps[row], maps[low])):
             for j in range(across):
                 left, right, _, _ = _neighbours(j, 0, across, False)
                 for k in range(n_features):
                     slope = slopes[row, j, k]
-                    taps[_index(a), 0, k] += slope * maps[i, left, k]
-                    taps[_index(a), 1, k] += slope * maps[i, j, k]
-                    taps[_index(a), 2, k] += slope * maps[i, right, k]
+                    taps[_index(a), 0, k] += slope * line[left, k]
+                    taps[_index(a), 1, k] += slope * line[j, k]
+                    taps[_index(a), 2, k] += slope * line[right, k]
     return taps
 
 

@@ -71,7 +71,7 @@ def typical_power(powers: Array, bands: Sequence[int]) -> Array:
     """Return each channel's variance in `bands`, from the median over blocks."""
     count = COUNTS[bands].sum()
     median: Array = np.median(powers[..., bands] @ (COUNTS[bands] / count), axis=0)
-    return median / (1 - 2 / (9 * count)) ** 3  # the median of χ² lies below its mean
+    return median / float(1 - 2 / (9 * count)) ** 3  # the median of χ² lies below its mean
 
 
 class Screen(NamedTuple):
@@ -109,7 +109,8 @@ class Screen(NamedTuple):
 
     def kept_variance(self, blocks: Array) -> Array:
         """Return the share of Gaussian noise's variance that clipping left, in a close fit."""
-        return np.maximum(1 - self.clipped(blocks), 1 - _MAX_CLIPPED) ** 1.55
+        kept: Array = np.maximum(1 - self.clipped(blocks), 1 - _MAX_CLIPPED) ** 1.55
+        return kept
 
     def sort(self, blocks: Array) -> tuple[Array, Array]:
         """Tell which blocks can show noise, and which are drawn: mostly flat, with sharp steps."""

@@ -121,7 +121,7 @@ def _example(images: TrainingSet, size: int, rng: np.random.Generator) -> Array:
     crop = images.crop(size, rng)
     while rng.random() > 10 * np.abs(np.diff(crop, axis=0)).mean() + 0.05:
         crop = images.crop(size, rng)
-    crop = np.rot90(crop, rng.integers(4))[:: rng.choice([-1, 1])]
+    crop = np.rot90(crop, int(rng.integers(4)))[:: rng.choice([-1, 1])]
     level = np.float32(np.exp(rng.uniform(*np.log(NOISE_RANGE))))
     example: Array = (crop - crop.mean(axis=(0, 1))) / level
     return example

@@ -81,7 +81,7 @@ def _frequencies(n: int, n_channels: int, level: int) -> tuple[Array, Array]:
 
 def _gabors(frequencies: Array, channels: Array, design: Design, rng: np.random.Generator) -> Array:
     n, size = len(frequencies), design.kernel_size
-    grid = np.stack(np.mgrid[:size, :size], axis=-1) - size // 2
+    grid = np.moveaxis(np.mgrid[:size, :size], 0, -1) - size // 2
     shifts = np.repeat(rng.uniform(-0.5, 0.5, (n, 1, 1, 2)), 2, axis=0)[:n]
     envelope = np.exp(-np.sum((grid - shifts) ** 2, axis=-1) / (2 * (size / 4.2) ** 2))
     phase = 2 * np.pi * np.einsum("ijd,kd->kij", grid, frequencies)

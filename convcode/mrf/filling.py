@@ -54,4 +54,6 @@ def _fill(sums: Array, depth: int = -1, coarsest: Array | None = None) -> Array:
         return coarsest
     coarse = _fill(_halve(sums), depth - 1, coarsest)
     smooth = uniform_filter(coarse.repeat(2, 0).repeat(2, 1), (3, 3, 1))
-    return np.divide(values, counts, out=smooth[: len(sums), : sums.shape[1]], where=counts > 0)
+    filled: Array = smooth[: len(sums), : sums.shape[1]]
+    np.divide(values, counts, out=filled, where=counts > 0)
+    return filled

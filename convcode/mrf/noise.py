@@ -55,13 +55,14 @@ class Response:
 
     def estimate(self, stabilised: Array) -> Array:
         """Return the clean values whose noisy versions have the given mean when stabilised."""
-        if self.is_even:
-            values = stabilised * self.deviations[0] + self.levels[0]
-        else:
-            values = np.interp(stabilised, self._curve[1], self._curve[0] + self._bias)
-        if self.floor is None and self.ceiling is None:
-            return values
-        return values + np.interp(values, *self._declipping)
+        values: Array = (
+            stabilised * self.deviations[0] + self.levels[0]
+            if self.is_even
+            else np.interp(stabilised, self._curve[1], self._curve[0] + self._bias)
+        )
+        if self.floor is not None or self.ceiling is not None:
+            values += np.interp(values, *self._declipping)
+        return values
 
     @cached_property
     def _bias(self) -> Array:

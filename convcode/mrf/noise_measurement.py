@@ -43,7 +43,7 @@ class Survey(NamedTuple):
 
     def extents(self) -> Array:
         """Return the image's range and the step between its values, in the units of `powers`."""
-        return np.array([self.span, self.screen.quantum]) / self.level()
+        return np.array([extent / self.level() for extent in (self.span, self.screen.quantum)])
 
     def powers(self, blocks: Array, like: Array | None = None) -> Array:
         """Return band powers of brightness and of colour, with the noise evened out.
@@ -54,7 +54,9 @@ class Survey(NamedTuple):
         gains = 1 / self.deviations(like) / np.sqrt(self.screen.kept_variance(like))
         even = (blocks - blocks[..., :1, :1]) * gains[..., None, None]
         powers = band_powers(_opponent(even))
-        return np.stack([powers[:, 0], powers[:, 1:].mean(1)], 1) if even.shape[1] > 1 else powers
+        if even.shape[1] > 1:
+            powers = np.stack([powers[:, 0], powers[:, 1:].mean(axis=1)], axis=1)
+        return powers
 
     def deviations(self, blocks: Array) -> Array:
         """Return each block's and channel's noise level, up to the common factor."""

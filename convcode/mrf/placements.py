@@ -55,7 +55,7 @@ def rounded(field: "MRF", noise: float) -> "MRF":
     """Round off a pooled potential's cusp, far below the `noise`, where it would trap a search."""
     if not isinstance(field.potential, Pooled):
         return field
-    field, pooled = copy(field), copy(field.potential)
+    pooled, field = copy(field.potential), copy(field)
     norms = np.linalg.norm(field.kernels.reshape(len(field.kernels), -1), axis=1)
     least = pooled.pooling @ (_ROUNDING * noise * norms) ** pooled.power
     pooled.epsilon, field.potential = np.maximum(pooled.epsilon, least), pooled
@@ -73,7 +73,7 @@ def most_probable(field: "MRF", noisy: Array, gain: float, weight: float) -> Arr
         image = noisy + change.astype(np.float32).reshape(noisy.shape)
         energy, slopes = reflected_energy(field, np.float32(gain) * image)
         gradient = change + weight * gain * slopes.ravel()
-        size = np.sqrt(gradient @ gradient / gradient.size)
+        size = float(np.sqrt(gradient @ gradient / gradient.size))
         return weight * energy + change @ change / 2, gradient
 
     def stop_if_flat(_: Array) -> None:

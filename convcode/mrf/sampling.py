@@ -21,7 +21,7 @@ def hamiltonian(
     field: "MRF", shape: tuple[int, ...], n_iterations: int, rng: np.random.Generator
 ) -> Array:
     """Run Hamiltonian Monte Carlo on a fixed field, tuning the leap in the first half."""
-    image = field.contrast / np.sqrt(2) * rng.standard_normal(shape)
+    image: Array = field.contrast / np.sqrt(2) * rng.standard_normal(shape)
     energy, gradient = reflected_energy(field, image)
     leap = 0.05 * field.contrast
     for iteration in range(n_iterations):
