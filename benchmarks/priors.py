@@ -1,4 +1,4 @@
-"""Learning priors through the command line: ``python -m benchmarks.priors [FOLDER]``.
+"""Learning priors through the command line: ``python -m benchmarks.priors [FOLDER [NAME ...]]``.
 
 The priors and their figures are left in FOLDER, if one is given.
 """
@@ -13,9 +13,10 @@ from benchmarks.common import CONVCODE, at_least, at_most, print_table, run_proc
 from benchmarks.pictures import load, noisy, scores
 from datasets import fetch
 
-EXACT = ("--estimator", "score-matching")
+EXACT = ("--grey", "--estimator", "score-matching")
 RUNS = {
     "default": ("train/gb82", (), 5, 28.57),
+    "grey": ("train/gb82", ("--grey",), 5, 28.57),
     "score-matching": ("train", EXACT, 10, 27.44),
     "score-matching-144": ("train", (*EXACT, "--n-kernels", 144, "--kernel-size", 12), 10, None),
 }
@@ -23,11 +24,11 @@ RUNS = {
 
 
 def row(name: str, folder: Path) -> tuple[object, ...]:
-    """Learn one grey prior, draw it and test it."""
+    """Learn one prior, draw it and test it."""
     images, options, minutes, least = RUNS[name]
     model, clean = folder / f"{name}.npz", load("bsd68")
     inputs = fetch(f"images/{images}")
-    used = run_process([*CONVCODE, "learn", "mrf", *inputs, "-o", model, "--grey", *options])
+    used = run_process([*CONVCODE, "learn", "mrf", *inputs, "-o", model, *options])
     run_process([*CONVCODE, "show", model, "-o", model.with_suffix(".png")])
     timing = (name, images, used.seconds / 60, f"{minutes} {at_most(used.seconds / 60, minutes)}")
     if least is None:
@@ -41,4 +42,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
         header = ("Prior", "Images", "Minutes", "Target", "BSD68, σ = 25, dB", "Target")
-        print_table(header, (row(name, folder) for name in RUNS))
+        print_table(header, (row(name, folder) for name in sys.argv[2:] or RUNS))

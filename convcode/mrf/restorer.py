@@ -21,10 +21,12 @@ class Denoiser:
     """A field, ready to remove white noise of unit variance from tiles of one image.
 
     A grey field sees an RGB image as three opponent channels, in which the noise is still white.
+    An RGB field sees each channel of any other image by itself, as a colourless picture.
     """
 
     def __init__(self, field: MRF, rgb: bool) -> None:
         self.field = field
+        self._colourless = not rgb and field.n_channels == 3
         self._basis = OPPONENT.astype(np.float32) if rgb and field.n_channels == 1 else None
 
     def tiles(self, shape: Sequence[int], halo: int = 0, multiple: int = 1) -> list[Tile]:
@@ -42,6 +44,11 @@ class Denoiser:
 
     def __call__(self, noisy: Array, contrasts: Array) -> Array:
         """Denoise a float32 ``(height, width, channels)`` tile."""
+        if self._colourless:
+            grey = OPPONENT[0].astype(np.float32)
+            planes = (noisy[..., None] * grey).reshape(*noisy.shape[:2], -1)
+            planes = self.field.denoise_white(planes, np.outer(contrasts, grey).ravel())
+            return np.matmul(planes.reshape(*noisy.shape, 3), grey, out=np.empty_like(noisy))
         if self._basis is None:
             return self.field.denoise_white(noisy, contrasts)
         denoised: Array = self.field.denoise_white(noisy @ self._basis.T, contrasts) @ self._basis

@@ -37,8 +37,6 @@ def resolve_prior(prior: str | MRF, rgb: bool) -> MRF:
         raise ValueError(
             f"prior is {prior!r}; pass 'default', 'fast' or an MRF, such as convcode.load(path)"
         )
-    if prior.n_channels != 1 and not (rgb and prior.n_channels == 3):
-        raise ValueError(
-            f"prior has {prior.n_channels} channels and the image is not RGB; pass a grey prior"
-        )
+    if prior.n_channels not in (1, 3):
+        raise ValueError(f"prior has {prior.n_channels} channels; pass a grey or an RGB prior")
     return prior

@@ -39,7 +39,7 @@ def potentials(field: MRF, ax: Axes | None = None) -> Axes:
         energy = _energy(field, responses)
         ax.plot(heights, energy - energy[_N_POINTS // 2], color="C0", alpha=0.35, linewidth=0.8)
     unit = "noise levels" if conditional else "training contrasts"
-    ax.set(xlabel=f"Response of the unit-norm kernel, in {unit}", ylabel="Energy")
+    ax.set(xlabel=f"Unit-norm response, in {unit}", ylabel="Energy")
     return ax
 
 

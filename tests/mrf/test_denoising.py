@@ -22,6 +22,14 @@ def test_a_grey_prior_denoises_rgb_better_as_colours_than_as_channels(rgb):
     assert psnr(together, rgb) > psnr(apart, rgb) + 0.5
 
 
+def test_an_rgb_prior_denoises_other_images_channel_by_channel(grey, rgb):
+    options = {"sigma": 25, "prior": cc.mrf.shipped_prior("fast", color=True)}
+    assert psnr(cc.denoise(noisy(grey), **options), grey) > 29.4
+    image = noisy(rgb[:40, :40])
+    together = cc.denoise(image, color=False, **options)
+    np.testing.assert_allclose(together[..., 1], cc.denoise(image[..., 1], **options), atol=1e-2)
+
+
 def test_a_fixed_field_gives_the_minimum_of_its_objective(grey):
     image = noisy(grey[:40, :40])
     field = cc.MRF([[[1.0]]], Gaussian([1.0]), contrast=5, weight=0.3)
@@ -131,11 +139,7 @@ def test_masked_pixels_come_back_unchanged(grey):
         (np.eye(4), {"mask": np.eye(4)}, "booleans"),
         (np.eye(4), {"noise": cc.estimate_noise(np.eye(4)), "sigma": 1}, "only one"),
         (np.eye(4), {"noise": cc.estimate_noise(np.ones((4, 4, 3)))}, "measured on RGB"),
-        (
-            np.ones((4, 4, 3)),
-            {"color": False, "prior": cc.mrf.shipped_prior(color=True)},
-            "not RGB",
-        ),
+        (np.eye(4), {"prior": cc.MRF(np.ones((1, 2, 2, 2)), StudentT([1]))}, "2 channels"),
     ],
 )
 def test_bad_input_is_named(image, options, message):
