@@ -64,3 +64,22 @@ def f1_score(found, labelled, tolerance):
     nearest = np.take_along_axis(neighbours, errors.argmin(axis=0)[np.newaxis], axis=0)[0]
     hits = len(set(nearest[errors.min(axis=0) <= tolerance]))
     return 2 * hits / (len(found) + len(labelled))
+
+
+def heartbeats(lead, sample_rate, training_seconds, **learning):
+    """Return the code of a raw ECG and the times of its beats, having learned from its start.
+
+    No labels are used. A heart beats at least 40 times a minute, so that many of the strongest
+    spikes are beats, and anything a third as strong as they are counts as one.
+    """
+    start = lead[: round(training_seconds * sample_rate)]
+    length = round(0.12 * sample_rate)
+    kernels = cc.learn_dictionary(
+        [start], 2, length, resize=False, zero_mean=True, sample_rate=sample_rate, **learning
+    )
+    surest = cc.matching_pursuit(start, kernels, n_spikes=round(40 * training_seconds / 60))
+    code = cc.matching_pursuit(lead, kernels, threshold=np.median(np.abs(surest.amplitude)) / 3)
+    # A beat may take several spikes, of which the strongest marks it.
+    strength, sample = np.zeros(len(lead)), np.rint(code.time * sample_rate).astype(int)
+    np.maximum.at(strength, sample.clip(0, len(lead) - 1), np.abs(code.amplitude))
+    return code, signal.find_peaks(strength, distance=0.25 * sample_rate)[0] / sample_rate

@@ -1,5 +1,6 @@
 """Learning the kernels that code a set of signals with the fewest spikes."""
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -77,7 +78,8 @@ def learn_dictionary(
         By default pieces of the data, but gammatones for 16 or more kernels of a sound that are
         learned by matching pursuit and may change their length.
     n_steps : int, optional
-        The number of updates, by default 600 for matching pursuit and 200 for basis pursuit.
+        The number of updates, by default 200 for basis pursuit. For matching pursuit it is 400, or
+        100 from gammatones, which gain nothing from more.
     max_length : int, optional
         The most samples that a kernel grows to, by default eight times `kernel_shape`.
     resize : bool, optional
@@ -137,7 +139,6 @@ def learn_dictionary(
         coder = BasisMethod(weight, relative, smooth, nonnegative)
     elif any(value is not None for value in (penalty, relative_penalty, stride, smooth)):
         raise ValueError('penalty, relative_penalty, stride and smooth need method="basis_pursuit"')
-    n_steps = check_integer("n_steps", (200 if by_basis else 600) if n_steps is None else n_steps)
     workers = resolve_workers(workers)
     rate = rate_of(signals[0], sample_rate)
     rng = np.random.default_rng(random_state)
@@ -146,6 +147,9 @@ def learn_dictionary(
         free = not by_basis and len(shape) == 1 and resize is not False and not joint_channels
         many = check_integer("n_kernels", n_kernels) >= _FEWEST_GAMMATONES
         init = "gammatones" if free and many and (rate or _RATE) >= SLOWEST_SOUND_HZ else "data"
+    if n_steps is None:
+        n_steps = 200 if by_basis else 100 if init == "gammatones" else 400
+    n_steps = check_integer("n_steps", n_steps)
     kernels = _first_kernels(
         signals[0], init, n_kernels, shape, rate, joint_channels, channel_axis, rng
     )
@@ -175,7 +179,8 @@ def learn_dictionary(
     saved = Checkpoint(checkpoint, settings)
     state = saved.load()
     seed = seed if state is None else state["seed"]
-    excerpt = plan.excerpt_shape(coder.excerpt_samples)
+    # A stride leaves fewer positions to learn from, and makes them cheaper to code.
+    excerpt = plan.excerpt_shape(coder.excerpt_samples * math.isqrt(math.prod(steps)))
     clearance = None if by_basis else above_background
     excerpts = Excerpts(signals, kernels, excerpt, coder.pool_size, seed, channel_axis, clearance)
     learner = Learner(kernels, plan, coder, excerpts, seed, workers)

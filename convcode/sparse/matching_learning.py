@@ -27,7 +27,7 @@ _EARLY_SNR = 0.8
 """Of the final SNR in decibels. A larger residual has more to say about the kernels."""
 _SHORT_STEP = 0.3
 """Of the way to the best kernel for the spikes found."""
-_LONG_STEP = 0.12
+_LONG_STEP = 0.1
 """Of a kernel's norm. Both steps fall to zero at the end."""
 _BLUR = 0.3
 """What counts as near a kernel: its power, blurred by this share of its own width."""

@@ -13,11 +13,13 @@ from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.grid import Events
 from convcode.sparse.segments import peaks_of
 
-_FAINT = 0.001
+_FAINT = 0.0006
 """A kernel's end is cut off where its power is this share of that where its energy lies."""
 _SHORTEST = 8
-_SPARE, _BUSY = 0.5, 4
+_SPARE, _BUSY = 0.5, 10
 """A kernel that correlates so well with another makes way for one with so many times its spikes."""
+_WORTH_MOVING = 1.015
+"""A window moves if it then holds this many times the energy."""
 _TWINS = 0.95
 """Two kernels that correlate this well at some shift do the work of one."""
 
@@ -70,16 +72,29 @@ def resized(plane: Array, longest: int, room: float = 0.15) -> Array:
     return np.pad(plane[start:stop], [(spare // 2, spare - spare // 2), (0, 0)])
 
 
-def recentred(plane: Array) -> Array:
-    """Move a kernel towards each end that it leaves empty, if it reaches the opposite one."""
-    region = []
+def surroundings(kernels: Dictionary, events: Events, residual: Array) -> Evidence:
+    """Return the `evidence` in windows that reach past every end of each kernel."""
+    margins = np.array(kernels.reach) // 3 + 1
+    wide = [
+        np.pad(plane, [*zip(margins, margins, strict=True), (0, 0)]) for plane in kernels.planes
+    ]
+    moved = events._replace(position=events.position - margins)
+    return evidence(Dictionary(wide, channels=True), moved, residual)
+
+
+def recentred(plane: Array, gradient: Array, energy: float) -> Array:
+    """Move a kernel's window to where it holds most, given the gradient of its `surroundings`."""
+    margins = (np.array(gradient.shape) - plane.shape) // 2
+    inside = tuple(map(slice, margins, margins + plane.shape))
+    # A penalty leaves part of each amplitude in the residual. Weak spikes say little beyond it.
+    wide: Array = gradient / (energy + abs(np.vdot(gradient[inside], plane)) or 1)
+    wide[inside] = plane
     for axis, size in enumerate(plane.shape[:-1]):
-        power = (np.moveaxis(plane, axis, 0).reshape(size, -1) ** 2).sum(axis=1)
-        ends = np.cumsum([power, power[::-1]], axis=1)[:, : size // 2]
-        empty = (ends < 0.2 * ends[::-1]) & (ends < 0.02 * power.sum())
-        before, after = (np.cumprod(empty, axis=1).sum(axis=1) + 1) // 2
-        region.append(slice(before - after, before - after + size))
-    return extend(plane, tuple(region), "constant")
+        power = (np.moveaxis(wide, axis, 0) ** 2).reshape(wide.shape[axis], -1).sum(axis=1)
+        held = np.convolve(power, np.ones(size), "valid")
+        held[margins[axis]] *= _WORTH_MOVING
+        wide = wide.take(held.argmax() + np.arange(size), axis)
+    return wide
 
 
 def twins(kernels: Dictionary, energies: Array, signed: bool) -> Array:
