@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ from convcode.sparse.updates import (
     recentred,
     resized,
     stretched,
+    surroundings,
     twins,
 )
 
@@ -112,17 +114,21 @@ class Learner:
             self._excerpts.batch(self.done, method.batch_size, rng) for _ in range(method.n_batches)
         ]
 
-        def study(batch: Batch) -> tuple[Evidence, Array]:
+        def study(batch: Batch) -> tuple[Evidence, Events, Array]:
             events, residual = method.code(batch, kernels, age)
-            return evidence(kernels, events, residual), residual
+            return evidence(kernels, events, residual), events, residual
 
-        parts, residuals = zip(*thread_map(study, batches, self._workers), strict=True)
+        parts, codes, residuals = zip(*thread_map(study, batches, self._workers), strict=True)
         found = pooled(parts)
         self.done += 1
         weight = max(1 - _MEMORY, 1 / self.done)
         self._energies += weight * (found.energies - self._energies)
         self._counts += weight * (found.counts - self._counts)
         planes = method.move(kernels, found, self._energies, age)
+        fixed = plan.recentre and not plan.max_length
+        if fixed and self.done % _RECENTRE_EVERY == 0 and age < _RESTART_UNTIL:
+            around = pooled(list(map(partial(surroundings, kernels), codes, residuals)))
+            planes = list(map(recentred, planes, around.gradients, around.energies))
         if self.done % _RESTART_EVERY == 0 and age < _RESTART_UNTIL:
             idle = self._counts <= _IDLE * self._counts.mean()
             if kernels.stride == 1:  # otherwise a shifted copy is a kernel of its own
@@ -136,8 +142,6 @@ class Learner:
                 self._counts[both] = self._counts[pair[1]] / 2
                 self._energies[both] = self._energies[pair[1]] / 2
             planes = [resized(plane, plan.max_length) for plane in planes]
-        elif plan.recentre and self.done % _RECENTRE_EVERY == 0 and age < _RESTART_UNTIL:
-            planes = [recentred(plane) for plane in planes]
         self._set(planes)
 
     def _set(self, planes: list[Array]) -> None:
