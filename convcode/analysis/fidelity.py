@@ -111,7 +111,7 @@ def _spike_point(code: SparseCode, samples: Array) -> tuple[float, float]:
     start = code.position + code.dictionary.reach[0]
     owns = ((code.kernel == k) & (levels != 0) for k in range(len(code.dictionary)))
     bits = _bits((start[own], levels[own]) for own in owns)
-    return bits, _decibels(samples @ samples, np.sum((samples - coarse.reconstruct()) ** 2))
+    return bits, _snr_db(samples, coarse.reconstruct())
 
 
 def _transform_point(bands: Sequence[Array], snr_db: float) -> tuple[float, float]:
@@ -119,7 +119,7 @@ def _transform_point(bands: Sequence[Array], snr_db: float) -> tuple[float, floa
     values = np.concatenate(bands)
 
     def reached(step: float) -> float:
-        return _decibels(values @ values, np.sum((values - _quantised(values, step)[1]) ** 2))
+        return _snr_db(values, _quantised(values, step)[1])
 
     coarse = 2 * np.abs(values).max()
     fine = 1e-12 * coarse
@@ -151,5 +151,6 @@ def _entropy(numbers: Array) -> float:
     return float(np.maximum(octaves - 1, 0).sum() - counts @ np.log2(counts / len(numbers)))
 
 
-def _decibels(energy: float, error: float) -> float:
-    return 10 * math.log10(energy / error) if error else math.inf
+def _snr_db(exact: Array, coarse: Array) -> float:
+    error = np.sum((exact - coarse) ** 2)
+    return 10 * math.log10(np.sum(exact**2) / error) if error else math.inf

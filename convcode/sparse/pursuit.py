@@ -16,6 +16,8 @@ from convcode.sparse.spectra import distraction
 
 _TOLERANCE = {False: 4e-6, True: 5e-3}
 """Smaller cross-correlations are left out of the table. Revision mends the choices this spoils."""
+_STRONGEST, _LATER_TOLERANCE = 2048, 1e-4
+"""After this many textbook spikes, the weaker ones that follow use a table of half the size."""
 _RANGE = {False: 100, True: 4}
 """The factor by which spikes weaken before the table's errors call for fresh correlations."""
 _DONE = 4
@@ -121,6 +123,10 @@ class Pursuit:
         return self._grid.overlaps(_NEIGHBOURS)
 
     @cached_property
+    def _later_overlaps(self) -> Runs:
+        return self._grid.overlaps(_LATER_TOLERANCE)
+
+    @cached_property
     def _impulses(self) -> Runs:
         return self._grid.impulses()
 
@@ -181,11 +187,12 @@ class Pursuit:
                 spare = np.zeros(self.count + 1024, np.int64)
                 self._indices = np.concatenate([self._indices, spare])
                 self._amplitudes = np.concatenate([self._amplitudes, spare])
+            late = not self.refine and self.count >= _STRONGEST
             room = int(max(min(len(self._indices), count), self.count))
             self.count, removed, self.top, overhangs = _loops.grow(
                 self._search,
                 self._grid.rows,
-                self._overlaps,
+                self._later_overlaps if late else self._overlaps,
                 self._indices[:room],
                 self._amplitudes,
                 self.count,

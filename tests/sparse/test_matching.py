@@ -8,7 +8,7 @@ from scipy import signal
 
 import convcode as cc
 from benchmarks.spike_data import mixture, rms, wind
-from convcode.sparse import _loops, chunks, matching
+from convcode.sparse import _loops, chunks, matching, pursuit
 
 KERNELS = cc.gammatones(12, 8000, band=(150, 3600))
 QUICK = settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -56,6 +56,16 @@ def assert_textbook(samples, kernels, n_spikes, nonnegative=False):
 def test_the_textbook_pursuit_matches_the_reference_spike_for_spike(nonnegative):
     code = assert_textbook(babble(1500), KERNELS, 150, nonnegative)
     assert code.position.min() < 0
+
+
+def test_the_smaller_table_for_late_spikes_changes_next_to_nothing(monkeypatch):
+    sound = babble(8000)
+    exact = cc.matching_pursuit(sound, KERNELS, n_spikes=600, refine=False)
+    monkeypatch.setattr(pursuit, "_STRONGEST", 50)
+    quick = cc.matching_pursuit(sound, KERNELS, n_spikes=600, refine=False)
+    places = [set(zip(code.kernel, code.position, strict=True)) for code in (exact, quick)]
+    assert len(places[0] & places[1]) > 0.98 * len(places[0])
+    assert quick.snr_db == pytest.approx(exact.snr_db, abs=0.01)
 
 
 def test_a_long_overhang_is_mended_too():
