@@ -18,8 +18,8 @@ from convcode.sparse.grid import Events
 LANES, UNROLL = 8, 4
 """The inner loops read kernels in pieces of `LANES` values, `UNROLL` pieces at a time."""
 
-_TILE_VALUES = 2**22
-"""About this many correlations are in memory at once, for each thread."""
+_TILE_VALUES = 2**20
+"""About this many correlations are in memory at once, for each thread and 48 kernels."""
 
 
 class Pieces(NamedTuple):
@@ -108,9 +108,10 @@ class Lattice:
 
     def tiles(self) -> Iterator[Region]:
         """Cut the positions, counted in strides, into even regions that suit `strengths`."""
-        width = len(self.kernels)
+        # Smaller tiles would spend their time on calls, not on transforms.
+        width = min(len(self.kernels), 48)
         if self._by_windows:
-            width = 8 * max(width, math.prod(self.kernels.reach) * self.kernels.n_channels)
+            width = max(len(self.kernels), math.prod(self.kernels.reach) * self.kernels.n_channels)
         room, steps = _TILE_VALUES / width, [0] * len(self._counts)
         for done, axis in enumerate(np.argsort(self._counts)):
             least = 1 if self._by_windows else 4 * self.kernels.reach[axis] / self.stride[axis]

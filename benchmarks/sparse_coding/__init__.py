@@ -1,0 +1,1 @@
+"""Basis pursuit and its dictionary learning beside SPORCO and alphacsc."""
