@@ -64,10 +64,11 @@ def spike_map(code: SparseCode, ax: Axes | None = None) -> Axes:
     shown = code.select(np.argsort(np.abs(code.amplitude))[-MAX_DOTS:])
     centres = shown.position + (shown.dictionary.sizes[shown.kernel] - 1) / 2
     strength = np.abs(shown.amplitude)
-    areas = 600 / math.sqrt(max(len(shown), 100)) * strength / strength.max(initial=1e-300)
+    areas = 1200 / math.sqrt(max(len(shown), 100)) * strength / strength.max(initial=1e-300)
     ax = axes_or_new(ax)
-    colours = {"c": shown.kernel, "cmap": "turbo", "vmin": 0, "vmax": len(code.dictionary)}
-    ax.scatter(*centres[:, :-3:-1].T, s=2 * areas, linewidths=0, rasterized=True, **colours)
+    x, y = centres[:, -1], centres[:, -2]
+    dots = ax.scatter(x, y, areas, shown.kernel, cmap="turbo", linewidths=0, rasterized=True)
+    dots.set_clim(0, len(code.dictionary))
     height, width = code.shape[n_axes - 2 : n_axes]
     ax.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5), aspect=1, xticks=[], yticks=[])
     strongest = f"The strongest {len(shown):,} of " * (len(shown) < len(code))

@@ -21,8 +21,8 @@ MIN_RELATIVE_PENALTY = 1e-8
 MIN_TOLERANCE = 1e-10
 MAX_CAUCHY_COEFFICIENTS = 2**26
 
-_SINGLE_PRECISION = 1e-4
-"""Smaller tolerances and relative penalties are worked out in float64."""
+SINGLE_PRECISION = 1e-4
+"""Smaller tolerances, and penalties below this share of the signal, are worked out in float64."""
 _PROGRESS_STEPS = 1000
 
 
@@ -55,7 +55,7 @@ def basis_pursuit(
     ----------
     signal : array or Recording
         A series, an image or a movie, with as many axes as the kernels and perhaps a last axis of
-        channels. It is solved whole, in about 40 bytes a sample and 100 a spike.
+        channels. It is solved whole, in about 25 bytes a sample and 130 a spike.
     kernels : Dictionary
     penalty : float, optional
         In the signal's units. At the optimum no kernel correlates with the residual more strongly.
@@ -78,7 +78,7 @@ def basis_pursuit(
         default it is if the signal has a pedestal: a mean five standard errors from zero.
     prior : "laplace" or "cauchy"
         The Cauchy prior charges ``penalty · s · log(1 + (amplitude / s)²)``. It shrinks large
-        amplitudes less and makes none exactly zero, so memory is about 130 bytes for every kernel
+        amplitudes less and makes none exactly zero, so memory is about 140 bytes for every kernel
         at every position. The result is the local minimum reached from the Laplace code.
     cauchy_scale : float, optional
         That s, in the signal's units. By default the penalty.
@@ -142,7 +142,8 @@ def basis_pursuit(
                     f"pass at least {MIN_RELATIVE_PENALTY * source.scale:.1g}"
                 )
         planes, fit_offset = problem.prepare(smooth, fit_offset)
-        precise = certify or min(tolerance, weight) < _SINGLE_PRECISION
+        share = weight if relative else weight / max(planes.max(), -planes.min(), 1)
+        precise = certify or min(tolerance, share) < SINGLE_PRECISION
         shape = source.shape[: kernels.n_axes]
         lattice = Lattice(
             kernels, len(planes), shape, stride, np.float64 if precise else np.float32

@@ -8,7 +8,7 @@ import numpy as np
 from convcode.core.checks import check_shape
 from convcode.core.types import Array
 from convcode.sparse.baseline import fit_baseline
-from convcode.sparse.basis import check_stride
+from convcode.sparse.basis import SINGLE_PRECISION, check_stride
 from convcode.sparse.dictionary import Dictionary
 from convcode.sparse.excerpts import Batch
 from convcode.sparse.grid import Events
@@ -53,6 +53,11 @@ class BasisMethod:
             unit = self.penalty
             sizes = np.array([clip.rms for clip in batch.clips]) / unit
             planes = planes * sizes.reshape(-1, *[1] * (planes.ndim - 1))
+        if self.penalty / unit < SINGLE_PRECISION * (1 if self.relative else planes.std()):
+            raise ValueError(
+                f"the penalty is {self.penalty:g}, which leaves no residual to learn from; "
+                f"pass at least {SINGLE_PRECISION:g} of the signals' size"
+            )
         stride = check_stride(None, kernels)
         lattice = Lattice(kernels, len(planes), planes.shape[1:-1], stride, np.float32)
         descent = Descent(lattice, planes, nonnegative=self.nonnegative, fit_offset=True)

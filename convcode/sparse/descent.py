@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,9 +36,9 @@ class Members(NamedTuple):
     previous: Array
     """The amplitude one sweep earlier."""
 
-    def take(self, index: Array | slice) -> Self:
+    def take(self, index: Array | slice) -> "Members":
         """Return the members that `index` picks."""
-        return self._make(field[index] for field in self)
+        return Members(*(field[index] for field in self))
 
 
 class Descent:

@@ -154,8 +154,7 @@ class Lattice:
         """Return the key of kernel 0 at each position of a tile."""
         steps = self.stride * self._steps * len(self.kernels)
         spans = zip(tile, steps, strict=True)
-        keys: Array = sum(np.ix_(*(np.arange(s.start, s.stop) * step for s, step in spans)))
-        return keys.ravel()
+        return np.ravel(sum(np.ix_(*(np.arange(s.start, s.stop) * step for s, step in spans))))
 
     def all_keys(self) -> Array:
         """Return the key of every coefficient, in order."""

@@ -71,7 +71,7 @@ class Problem:
         if smooth is not None:
             shape = (*source.shape[:n_axes], len(source.offset))
             samples = from_planes(planes, shape)
-            observed = self.observed is True or from_planes(self.observed, shape)
+            observed = isinstance(self.observed, bool) or from_planes(self.observed, shape)
             fitted = fit_baseline(samples, observed, check_shape("smooth", smooth, n_axes))
             self.baseline = fitted._replace(knots=fitted.knots * source.scale)
             planes -= to_planes(fitted.render(source.shape, slice(0, shape[0])), source.kernels)
