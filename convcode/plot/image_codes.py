@@ -1,4 +1,4 @@
-"""Sparse codes and dictionaries of images and movies, and stacks of layers."""
+"""Sparse codes and dictionaries of images and movies."""
 
 import math
 
@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from convcode.core.types import Array
 from convcode.plot.figures import axes_or_new, new_figure
 from convcode.plot.mosaics import mosaic
-from convcode.plot.spikes import kernel_waveforms
-from convcode.sparse import Dictionary, Layers, SparseCode
+from convcode.sparse import Dictionary, SparseCode
 
 MAX_DOTS = 20_000
 """Of a larger code, only the strongest spikes are drawn."""
@@ -108,13 +107,4 @@ def kernels_overview(kernels: Dictionary) -> Figure:
     """Return a figure of a dictionary for images or movies."""
     figure = new_figure(7, 7)
     image_kernels(kernels, figure.add_subplot()).set_title(repr(kernels).strip("<>"))
-    return figure
-
-
-def layers_overview(layers: Layers) -> Figure:
-    """Return a figure of each layer's kernels, projected down to the signal."""
-    figure = new_figure(5.5 * len(layers), 5.8)
-    draw = kernel_waveforms if layers.dictionaries[0].n_axes == 1 else image_kernels
-    for depth, ax in enumerate(figure.subplots(1, len(layers), squeeze=False)[0]):
-        draw(layers.features(depth), ax).set_title(f"Layer {depth + 1}")
     return figure

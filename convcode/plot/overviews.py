@@ -11,7 +11,7 @@ OVERVIEWS = {
     "whitening": "convcode.plot.filters:whitening_overview",
     "dictionary": "convcode.plot.spikes:dictionary_overview",
     "sparse_code": "convcode.plot.spikes:code_overview",
-    "layers": "convcode.plot.image_codes:layers_overview",
+    "layers": "convcode.plot.layers:layers_overview",
     "mrf": "convcode.plot.mrf:overview",
     "whitener": "convcode.plot.patches:overview",
     "ica": "convcode.plot.patches:overview",
