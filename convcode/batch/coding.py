@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -95,10 +95,12 @@ class Basis:
 
     def __call__(self, signal: Array | Recording, kernels: Dictionary, task: Task) -> SparseCode:
         usual = kernels.reach if kernels.n_axes > 1 else None
+        settings: dict[str, Any] = vars(self).copy()
+        settings["smooth"] = usual if self.smooth is None else self.smooth or None
         return basis_pursuit(
             signal,
             kernels,
-            **vars(self) | {"smooth": usual if self.smooth is None else self.smooth or None},
+            **settings,
             channel_axis=-1 if len(signal.shape) > kernels.n_axes else None,
             workers=task.workers,
             progress=task.progress,

@@ -86,7 +86,7 @@ def read_series(path: Path, options: SeriesOptions) -> tuple[Array, float]:
 
 def _read_npy(path: Path, options: SeriesOptions) -> tuple[Array, float | None]:
     try:
-        array = np.lib.format.open_memmap(path, "r")
+        array: Array = np.lib.format.open_memmap(path, "r")
     except ValueError as error:
         raise ValueError(f"is not a whole .npy array of numbers ({error})") from error
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:

@@ -227,7 +227,7 @@ def _dated(column: Column, days: list[str], seconds: Array) -> Array:
             f"{column} has dates like {column.cells[-1]}, where day or month may come first; "
             "write them as YYYY-MM-DD"
         )
-    return (even or readings)[0]
+    return np.asarray((even or readings)[0])
 
 
 def _clock(column: Column, index: int, text: str, *, of_day: bool = False) -> float:

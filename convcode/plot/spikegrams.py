@@ -169,7 +169,7 @@ def label_frequencies(axis: Axis, kernels: Dictionary, name: str = "centre frequ
     """Give a logarithmic axis its name and unit, and ticks in plain numbers."""
     axis.set_label_text(f"{name} ({'Hz' if kernels.sample_rate else 'cycles per sample'})")
     low, high = axis.get_view_interval()
-    steps = (1.0,) if high > 3000 * low else (1.0, 2.0, 5.0) if high > 5 * low else "all"
+    steps = (1.0,) if high > 3000 * low else (1.0, 2.0, 5.0) if high > 5 * low else range(1, 10)
     axis.set_major_locator(ticker.LogLocator(subs=steps))
     axis.set_major_formatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}")
     axis.set_minor_formatter(ticker.NullFormatter())

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from pkgutil import resolve_name
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -99,10 +98,10 @@ def rate_fidelity(curves: Mapping[str, RateCurve], ax: Axes | None = None) -> Ax
 
 def dictionary_overview(kernels: Dictionary) -> Figure:
     """Draw a dictionary's kernels, and for those of one axis their bandwidths."""
-    figure: Figure
     if kernels.n_axes > 1:
-        figure = resolve_name("convcode.plot.image_codes:kernels_overview")(kernels)
-        return figure
+        from convcode.plot import image_codes  # which imports this module
+
+        return image_codes.kernels_overview(kernels)
     figure = new_figure(12, 5.5)
     left, right = figure.subplots(1, 2, width_ratios=(1.8, 1))
     kernel_waveforms(kernels, left)
@@ -113,12 +112,12 @@ def dictionary_overview(kernels: Dictionary) -> Figure:
 
 def code_overview(code: SparseCode) -> Figure:
     """Draw a code: for a sound or series, its spikegram with its rates and intervals."""
-    figure: Figure
     if code.dictionary.n_axes > 1:
-        figure = resolve_name("convcode.plot.image_codes:code_overview")(code)
-        return figure
+        from convcode.plot import image_codes
+
+        return image_codes.code_overview(code)
     figure = new_figure(10, height_of(code) + 3)
-    top, bottom = figure.subfigures(2, height_ratios=(height_of(code), 3))
+    top, bottom = figure.subfigures(2, squeeze=False, height_ratios=(height_of(code), 3))[:, 0]
     draw_panels(top, code, None)
     left, right = bottom.subplots(1, 2)
     spike_rates(code, left)

@@ -67,7 +67,7 @@ def add_kernels(out: Array, rows: Runs, kernel: Array, starts: Array, amplitude:
 
 
 @compiled
-def _largest(bits: Array, start: int, count: int, mask: int) -> np.int32:
+def _largest(bits: Array, start: int | uint64, count: int, mask: int) -> np.int32:
     peak = np.int32(0)
     for i in range(uint64(count)):
         peak = max(peak, np.int32(bits[uint64(start) + i] & mask))
@@ -90,7 +90,7 @@ def rescan(search: Search, starts: Array, lengths: Array, shift: int) -> None:
                 tree[block] = 0
                 continue
             tree[block] = peak
-            node = block
+            node = uint64(block)
             for level in range(1, len(levels)):
                 node //= uint64(FAN)
                 if tree[uint64(levels[level]) + node] >= peak:
@@ -251,7 +251,7 @@ def _best_neighbour(search: Search, neighbours: Runs, index: int, amplitude: flo
             value = correlations[at + i] + scale * values[source + i]
             strength = value if search.mask < 0 else abs(value)
             if strength > best and strength > search.floors[(at + i) // uint64(BLOCK)]:
-                best, index = strength, np.int64(at + i)
+                best, index = strength, np.int64(at + i)  # type: ignore[assignment]
     return index
 
 

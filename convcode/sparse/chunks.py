@@ -58,9 +58,11 @@ class ChunkedPursuit:
         self._pass(threshold, report)
         for _ in range(_MAX_PASSES):
             count, before = len(self.events.amplitude), self.energy
-            if before <= goal.energy or count >= goal.count or threshold <= goal.threshold:
+            if before <= goal.energy or count >= goal.n_spikes or threshold <= goal.threshold:
                 break
-            shortfall = max((goal.energy / before) ** 0.7, ((count + 1) / goal.count) ** 0.7, 0.5)
+            shortfall = max(
+                (goal.energy / before) ** 0.7, ((count + 1) / goal.n_spikes) ** 0.7, 0.5
+            )
             threshold = max(_AIM * shortfall * threshold, goal.threshold)
             self._pass(threshold)
             if goal.energy and before - self.energy < 0.1 * (before - goal.energy):
@@ -79,9 +81,9 @@ class ChunkedPursuit:
         pursuit = self._start(np.concatenate(faded, axis=1))
         self._refine = pursuit.refine
         share = excerpts.size / math.prod(self._source.shape)
-        scaled = Goal(goal.threshold, share * goal.energy, np.ceil(share * goal.count))
+        scaled = Goal(goal.threshold, share * goal.energy, np.ceil(share * goal.n_spikes))
         watch = Watch(pursuit, scaled, max(share * self._source.energy, pursuit.energy))
-        if goal.energy or goal.count < math.inf or (goal.threshold and watch.outside):
+        if goal.energy or goal.n_spikes < math.inf or (goal.threshold and watch.outside):
             pursue(pursuit, scaled, watch)
             if watch.stalled:
                 return pursuit.top, watch
@@ -133,14 +135,14 @@ class ChunkedPursuit:
             )
         share = 1.0
         for _ in range(_MAX_PASSES):
-            spare = self._spare(self.energy + share * (goal.energy - self.energy), goal.count)
+            spare = self._spare(self.energy + share * (goal.energy - self.energy), goal.n_spikes)
             if not len(spare):
                 return
             kept = np.ones(len(self.events.amplitude), bool)
             kept[spare] = False
             events = self.events.take(kept)
             energy = self._measure(events)
-            if energy <= goal.energy or len(kept) > goal.count:
+            if energy <= goal.energy or len(kept) > goal.n_spikes:
                 self.events, self.energy = events, energy
                 if energy > _LANDED * goal.energy:
                     return
@@ -152,4 +154,4 @@ class ChunkedPursuit:
         powers = self.events.amplitude**2
         order = np.argsort(powers)
         n_spare = np.searchsorted(np.cumsum(powers[order]), energy - self.energy)
-        return order[: int(max(n_spare, len(order) - count))]
+        return order[: int(max(float(n_spare), len(order) - count))]

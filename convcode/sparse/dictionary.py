@@ -187,7 +187,8 @@ class Dictionary:
         """Return a dictionary that differs in some of the constructor's arguments."""
         names = ("kernels", "sample_rate", "stride", "log_intensity")
         kept = {name: getattr(self, name) for name in names}
-        return Dictionary(**kept | {"channels": self._stated_channels} | changes)
+        arguments: dict[str, Any] = kept | {"channels": self._stated_channels} | changes
+        return Dictionary(**arguments)
 
     @cached_property
     def correlator(self) -> FFTConvolver:

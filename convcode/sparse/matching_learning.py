@@ -101,4 +101,4 @@ def _nearness(values: Array) -> Array:
     width = _BLUR * power.sum() ** 2 / (power @ power)
     blur = np.exp(-2 * (np.pi * width * np.fft.rfftfreq(len(power))) ** 2)
     smooth = np.fft.irfft(np.fft.rfft(power) * blur).clip(0)
-    return (smooth / smooth.max())[:, np.newaxis]
+    return np.asarray(smooth / smooth.max())[:, np.newaxis]

@@ -78,7 +78,7 @@ class Pursuit:
             shares = peaks_of(kernels.overlaps(_TOLERANCE[refine]))
             shares[shares < _HEARD] = 0
             floors = np.column_stack([(shares * plane).max(axis=1) for plane in floors.T])
-        self.floors, self._aside = floors, 0.0
+        self.floors, self._aside, self.top = floors, 0.0, 0.0
         self._grid = grid = Grid(kernels, len(residual), residual.shape[1:-1])
         self._overlaps = grid.overlaps(_TOLERANCE[refine])
         # The last run of an update is rounded up to whole tiles, so one block is spare.

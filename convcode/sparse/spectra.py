@@ -139,7 +139,8 @@ class Background:
         rank = max(int(_QUIET * len(power)), min(_LEAST_RANK, len(power) // 2))
         # In Gaussian noise a bin's power is exponential, whose order statistics have this mean.
         expected = np.sum(1 / (len(power) - np.arange(rank + 1)))
-        return np.maximum(np.partition(power, rank, axis=0)[rank] / expected, least)
+        quiet: Array = np.maximum(np.partition(power, rank, axis=0)[rank] / expected, least)
+        return quiet
 
 
 class Split(NamedTuple):

@@ -32,7 +32,7 @@ class Goal(NamedTuple):
     threshold: float = 0.0
     energy: float = 0.0
     """Of the residual."""
-    count: float = math.inf
+    n_spikes: float = math.inf
 
 
 class Watch:
@@ -89,11 +89,11 @@ def pursue(
     first_top, first_energy = pursuit.top, pursuit.energy
     goal = goal._replace(threshold=max(goal.threshold, _PRECISION * first_top))
     if pursuit.floors is not None:
-        goal = goal._replace(count=min(goal.count, pursuit.residual.size))
+        goal = goal._replace(n_spikes=min(goal.n_spikes, pursuit.residual.size))
     threshold = shielded_until = pursuit.top
     while pursuit.top > goal.threshold and not _is_met(pursuit, goal):
         if watch and watch.check():
-            goal = Goal(pursuit.top, count=pursuit.count)
+            goal = Goal(pursuit.top, n_spikes=pursuit.count)
             break
         if min(threshold, pursuit.top) <= shielded_until:
             shielded_until = min(threshold, pursuit.top) / 2
@@ -102,7 +102,7 @@ def pursue(
                 break
         step = max(pace.step, min((goal.energy / pursuit.energy) ** 0.7, 0.98))
         threshold = max(min(threshold, pursuit.top) * step, goal.threshold)
-        count = min(goal.count, watch.limit if watch else math.inf)
+        count = min(goal.n_spikes, watch.limit if watch else math.inf)
         pursuit.grow(threshold, goal.energy, count)
         for _ in range(pace.revisions):
             met = _is_met(pursuit, goal)
@@ -114,7 +114,7 @@ def pursue(
             max(
                 math.log(first_top / threshold) / math.log(first_top / goal.threshold),
                 (1 - pursuit.energy / first_energy) / (1 - goal.energy / first_energy) / 2,
-                pursuit.count / goal.count,
+                pursuit.count / goal.n_spikes,
             )
         )
     if pursuit.refine and pursuit.count:
@@ -122,7 +122,7 @@ def pursue(
 
 
 def _is_met(pursuit: Pursuit, goal: Goal) -> bool:
-    return pursuit.energy <= goal.energy or pursuit.count >= goal.count
+    return pursuit.energy <= goal.energy or pursuit.count >= goal.n_spikes
 
 
 def _settle(pursuit: Pursuit, goal: Goal, rounds: int) -> None:

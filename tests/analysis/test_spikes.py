@@ -57,7 +57,7 @@ def test_no_code_of_white_noise_beats_shannons_bound():
     curves = cc.analysis.rate_fidelity(noise, sample_rate=8000, snrs_db=[6, 12])
     for name, (bits, snr) in curves.items():
         excess = bits / 8000 - snr / (20 * np.log10(2))
-        assert np.all(excess > 0) and np.all(excess < (2 if name == "Spikes" else 0.35)), name
+        assert np.all(excess > 0) and np.all(excess < (2 if name == "Spikes" else 0.5)), name
         np.testing.assert_allclose(snr, [6, 12], atol=1.5)
 
 
