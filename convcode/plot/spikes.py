@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from convcode import analysis
 from convcode.analysis.fidelity import RateCurve
+from convcode.plot import image_codes
 from convcode.plot.figures import axes_or_new, new_figure, plain
 from convcode.plot.spikegrams import draw_panels, height_of, label_frequencies, time_label
 from convcode.sparse import Dictionary, SparseCode
@@ -99,8 +100,6 @@ def rate_fidelity(curves: Mapping[str, RateCurve], ax: Axes | None = None) -> Ax
 def dictionary_overview(kernels: Dictionary) -> Figure:
     """Draw a dictionary's kernels, and for those of one axis their bandwidths."""
     if kernels.n_axes > 1:
-        from convcode.plot import image_codes  # which imports this module
-
         return image_codes.kernels_overview(kernels)
     figure = new_figure(12, 5.5)
     left, right = figure.subplots(1, 2, width_ratios=(1.8, 1))
@@ -113,8 +112,6 @@ def dictionary_overview(kernels: Dictionary) -> Figure:
 def code_overview(code: SparseCode) -> Figure:
     """Draw a code: for a sound or series, its spikegram with its rates and intervals."""
     if code.dictionary.n_axes > 1:
-        from convcode.plot import image_codes
-
         return image_codes.code_overview(code)
     figure = new_figure(10, height_of(code) + 3)
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=(height_of(code), 3))[:, 0]
