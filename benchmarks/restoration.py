@@ -1,5 +1,6 @@
-"""The inverse problems beside the usual methods: ``python -m benchmarks.restoration``."""
+"""The inverse problems beside the usual methods: ``python -m benchmarks.restoration [NAME]``."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -53,13 +54,15 @@ def upscaling(clean: list[Array]) -> tuple[Array, Array]:
     )
 
 
-def rows():
-    """Yield each problem's row of the table."""
+def rows(names: list[str]):
+    """Yield the table's row for each problem named, or for all."""
     for problem, peer in (
         (inpainting, "biharmonic"),
         (deblurring, "Wiener"),
         (upscaling, "bicubic"),
     ):
+        if names and problem.__name__ not in names:
+            continue
         ours, theirs = (found.mean() for found in problem(load("bsd68")))
         gain = ours - theirs
         yield (
@@ -73,4 +76,4 @@ def rows():
 
 
 if __name__ == "__main__":
-    print_table(("BSD68", "convcode, dB", "Peer", "dB", "Gain", "Target"), rows())
+    print_table(("BSD68", "convcode, dB", "Peer", "dB", "Gain", "Target"), rows(sys.argv[1:]))

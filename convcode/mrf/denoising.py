@@ -16,7 +16,7 @@ from convcode.mrf.shipped import resolve_prior
 from convcode.mrf.statistics import cast, check_dtype, check_mask
 
 _CONTRAST_TILES = 9
-_BLOTCH = 16
+_BLOTCH = 8
 """The further margin that tiles need in correlated noise, in pixels."""
 _RESOLUTION = 1e-7
 """Noise below this share of an image's range is lost in float32, and is left alone."""

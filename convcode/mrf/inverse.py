@@ -37,16 +37,17 @@ class _Schedule(NamedTuple):
     first: float
     last: float
     n_steps: int
-    trust: float
-    """How much the denoised image weighs against the data, relative to the ratio of variances."""
+    trust: tuple[float, float]
+    """How much the denoised image weighs against the data at the first and the last step,
+    relative to the ratio of variances."""
     momentum: float
     n_final: int
     """With the default prior, the steps that use it. The fast one serves for those before."""
 
 
-_INPAINTING = _Schedule(0.4, 0.02, 12, 0.03, 0.5, 4)
-_DEBLURRING = _Schedule(1.2, 0.05, 8, 0.2, 0.5, 2)
-_UPSCALING = _Schedule(0.5, 0.015, 8, 0.3, 0.6, 4)
+_INPAINTING = _Schedule(0.4, 0.02, 12, (0.03, 0.03), 0.5, 4)
+_DEBLURRING = _Schedule(2.0, 0.05, 7, (0.4, 0.15), 0.6, 3)
+_UPSCALING = _Schedule(0.5, 0.015, 8, (0.3, 0.3), 0.6, 4)
 
 
 class _Solver:
@@ -80,13 +81,16 @@ class _Solver:
         first, last, n_steps, trust, momentum, _ = self._schedule
         noise = max(self._sigma / unit, _LEAST_NOISE)
         levels = np.geomspace(max(first, 2 * noise), np.hypot(last, noise), n_steps).tolist()
+        weights = (np.geomspace(*trust, n_steps) * (noise / np.array(levels)) ** 2).tolist()
         image = previous = data.guess()
-        for level, denoiser in zip(levels, self._denoisers, strict=True):
+        for step, (level, denoiser) in enumerate(zip(levels, self._denoisers, strict=True)):
             ahead, previous = image + momentum * (image - previous), image
-            noisy = data.reconcile(ahead, trust * (noise / level) ** 2) / level
-            image = level * denoiser(noisy, self._contrasts / (unit * level))
+            noisy = data.reconcile(ahead, weights[step]) / level
+            # Turning every other step keeps the traces of a strided field from adding up.
+            turn = _turned if step % 2 and denoiser.field.is_conditional else np.asarray
+            image = level * turn(denoiser(turn(noisy), self._contrasts / (unit * level)))
         if self._sigma == 0:
-            image = data.reconcile(image, trust * (noise / levels[-1]) ** 2)
+            image = data.reconcile(image, weights[-1])
         result: Array = image * np.float64(unit) + mean
         return result
 
@@ -271,6 +275,11 @@ def upscale(
         restore, solve.denoiser.tiles(out.shape, 8 * factor, factor), out, workers, progress
     )
     return restore_layout(out, np.ndim(image), channel_axis)
+
+
+def _turned(image: Array) -> Array:
+    """Mirror an image in its second diagonal, which doing so again undoes."""
+    return np.ascontiguousarray(image[::-1, ::-1].swapaxes(0, 1))
 
 
 def _read(pixels: Array, region: Region) -> Array:

@@ -10,7 +10,9 @@ from convcode.core.types import Array, Progress
 from convcode.mrf.field import MRF
 from convcode.mrf.statistics import OPPONENT, cast, contrast
 
-TILE = 512
+TILE = 400
+_WHOLE = 1.3
+"""An image up to this many times `TILE` a side takes no more memory than a tile and its halo."""
 HALO = 32
 """Beyond this many pixels, an image's influence on its denoising is negligible."""
 _ALIGNMENT = 8
@@ -33,7 +35,8 @@ class Denoiser:
         """Cut an image into tiles on which the field's positions fall as on the whole image."""
         alignment = int(np.lcm.reduce([_ALIGNMENT, multiple, *self.field.stride]))
         halo += max(HALO, 2 * max(self.field.kernels.shape[1:3]))
-        return tiles(shape[:2], TILE, halo, alignment)
+        size = max(shape[:2]) if max(shape[:2]) <= _WHOLE * TILE else TILE
+        return tiles(shape[:2], size, halo, alignment)
 
     def contrasts(self, samples: Sequence[Array], noise: float = 1.0) -> Array:
         """Return the contrast of each channel that the field sees, less that of white `noise`."""
