@@ -11,6 +11,8 @@ _SIZES = (1, 2, 4, 8, 16, 32, 64, *(n << shift for shift in range(4, 40) for n i
 _BLOCK_SAMPLES = 2**19
 _SPECTRA_SAMPLES = 2**23
 """Blocks, and a group's spectra together, stay below these sizes unless the kernels are too big."""
+_CACHED_SAMPLES = 270_000
+"""Larger blocks leave the cache, which pays only for kernels that would overlap much of these."""
 
 
 class Group(NamedTuple):
@@ -88,7 +90,8 @@ def _pass_cost(size: int) -> float:
 def _layout(window: Shape, shape: Shape, n_spectra: int, paired: bool) -> Layout:
     """Choose the block size of each axis in turn, the shortest axis first."""
     n_axes = len(shape)
-    budget = min(_BLOCK_SAMPLES, _SPECTRA_SAMPLES / n_spectra)
+    worthwhile = max(_CACHED_SAMPLES, 40 * math.prod(window))
+    budget = min(worthwhile, _BLOCK_SAMPLES, _SPECTRA_SAMPLES / n_spectra)
     other_work = 0.6 + 1.1 * (n_axes - 1)
     block, step, n_blocks = [0] * n_axes, [0] * n_axes, 1
     for done, axis in enumerate(sorted(range(n_axes), key=shape.__getitem__)):
