@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import soundfile
 from skimage import data
 
 from benchmarks.common import CONVCODE, Usage, at_most, print_table, run_process
@@ -71,6 +72,11 @@ def startup(folder: Path) -> None:
         ("`convcode --help`", best(*CONVCODE, "--help"), 3 * numpy),
         ("`convcode denoise --prior fast`, 512×512", fast, peer / 5),
     ]
+    soundfile.write(sound := folder / "noise.wav", np.random.default_rng(0).random(8000), 16_000)
+    for job in (["denoise", source], ["spikegram", sound, "--snr", 10]):
+        uncached = ["env", f"NUMBA_CACHE_DIR={folder / job[0]}", *CONVCODE, *job]
+        first = best(*uncached, "-o", folder / f"{job[0]}-out", repeats=1)
+        rows.append((f"The first `convcode {job[0]}` after installing", first, 20))
     print(f"\n`import numpy` takes {numpy:.3f} s, and the script with bm3d {peer:.2f} s.")
     print_table(["Process", "Seconds", "Target", ""], [[*r, at_most(*r[1:])] for r in rows])
 

@@ -1,6 +1,6 @@
 """Filtering beside OpenCV and SciPy: ``python -m benchmarks.filtering [PART ...]``.
 
-The parts are ``bank``, ``kernels``, ``folder`` and ``functions``; by default all run.
+The parts are ``bank``, ``kernels`` and ``folder``; by default all run.
 """
 
 import shutil
@@ -134,27 +134,6 @@ def folder_rows() -> Rows:
         yield [len(paths), ours.seconds, ours.peak_mb, opencv, writing, ratio, at_least(ratio, 4)]
 
 
-def function_rows() -> Rows:
-    bank, ramp, motion = filters.gabor_bank(), filters.Whitening.ramp(), filters.motion_bank()
-    functions = {
-        "whiten": filters.whiten,
-        "Whitening.undo": ramp.undo,
-        "learn_whitening": lambda image, workers: filters.learn_whitening([image], workers=workers),
-        "center_surround": filters.center_surround,
-        "normalize_contrast": filters.normalize_contrast,
-        "complex_cells(pool=16)": partial(bank.complex_cells, pool=16),
-        "simple_cells": bank.simple_cells,
-        "dominant_orientation": partial(filters.dominant_orientation, bank=bank),
-        "motion_energy, as 32 frames": lambda image, workers: filters.motion_energy(
-            image.reshape(32, -1, image.shape[1] // 4), motion, workers=workers
-        ),
-    }
-    images = [photograph((side, side)) for side in (512, 1600)]
-    for name, function in functions.items():
-        times = [best_time(partial(function, image, workers=1), 2) for image in images]
-        yield [f"`{name}`", *(1e3 * seconds for seconds in times)]
-
-
 PARTS = {
     "bank": (
         bank_rows,
@@ -162,7 +141,6 @@ PARTS = {
     ),
     "kernels": (kernel_rows, "Image|Kernel|convcode, ms|SciPy, ms|Routine|OpenCV, ms|Target"),
     "folder": (folder_rows, "Files|convcode, s|Peak MB|OpenCV, s|Writing alone, s|Ratio|Target"),
-    "functions": (function_rows, "Function|512×512, ms|1600×1600, ms"),
 }
 
 if __name__ == "__main__":
