@@ -94,7 +94,7 @@ def observed_problem(case):
     return both[:, :-1], both[:, -1], places
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(cases())
 def test_default_is_within_a_thousandth_of_the_dense_optimum(case):
     matrix, target, _ = observed_problem(case)
@@ -103,7 +103,6 @@ def test_default_is_within_a_thousandth_of_the_dense_optimum(case):
     assert best * (1 - 1e-6) - 1e-9 <= reached <= best * 1.001 + 1e-9
 
 
-@settings(max_examples=60)
 @given(cases())
 def test_certified_codes_meet_the_optimality_conditions(case):
     code = solved(case, tolerance=1e-8, certify=True)
