@@ -116,13 +116,16 @@ def wind_rows():
 
 
 def planted_rows():
-    for seed, init in enumerate(["data", "data", "noise", "noise"]):
-        rng = np.random.default_rng(seed)
-        planted = spike_data.planted_kernels(rng)
-        mixture, start = spike_data.mixture(rng, planted, 200_000), time.perf_counter()
-        learned = cc.learn_dictionary([mixture], 6, 100, init=init, n_steps=200, random_state=seed)
-        worst = spike_data.recovery(planted, learned).min()
-        yield [seed, init, time.perf_counter() - start, worst, at_least(worst, 0.95)]
+    for init, seeds in ("data", range(200, 210)), ("noise", range(210, 220)):
+        worst, start = [], time.perf_counter()
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            planted = spike_data.planted_kernels(rng)
+            mixture = spike_data.mixture(rng, planted, 200_000)
+            learned = cc.learn_dictionary([mixture], 6, 100, init=init, random_state=seed)
+            worst.append(spike_data.recovery(planted, learned).min())
+        seconds, whole = (time.perf_counter() - start) / len(seeds), sum(w > 0.95 for w in worst)
+        yield [init, seconds, f"{whole} of {len(seeds)}", min(worst), at_least(min(worst), 0.95)]
 
 
 def ecg_rows():
@@ -161,7 +164,7 @@ PARTS = {
     "shapes": (shape_rows, "Sound|T0, ms|Textbook, 20 dB|Default, 20 dB|Above background"),
     "hour": (hour_rows, "Minutes|Spikes|SNR|Seconds|CPU seconds|Peak MB|Growth|Targets"),
     "wind": (wind_rows, "Hiss below robin, dB|Calm|Windy|Kept, %|Hiss alone, a second|Targets"),
-    "planted": (planted_rows, "Seed|Start|Seconds|Least correlation|Target"),
+    "planted": (planted_rows, "Start|Seconds|Mixtures solved|Least correlation|Target"),
     "ecg": (ecg_rows, "Seed|Seconds|Found|Labelled|F1|Target"),
     "learning": (learning_rows, _LEARNING),
     "noise": (partial(learning_rows, init="noise"), _LEARNING),

@@ -81,6 +81,7 @@ def kernels(
         For matching pursuit: code each excerpt up to this signal-to-noise ratio, by default 20 dB.
     above_background
         For matching pursuit: learn from spikes this many times the background, by default 4.
+        With 0 the background is learned too, which suits coding to an SNR.
     penalty
         For basis pursuit: what a unit of amplitude costs, in the files' units.
     relative_penalty

@@ -1,5 +1,6 @@
 """The outer loop of dictionary learning, for any number of axes and any way to code."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ from convcode.sparse.excerpts import Batch, Excerpts
 from convcode.sparse.grid import Events
 from convcode.sparse.updates import (
     Evidence,
+    crowding,
     evidence,
     piece,
     pooled,
@@ -30,8 +32,14 @@ _SPLIT = 1.05
 """The two halves of a busy kernel start this much higher and lower."""
 _RECENTRE_EVERY = 6
 _RESTART_UNTIL = 0.6
+_PRUNE_EVERY = 0.06
+"""Of the run. The last spare kernel goes when restarts end."""
 _IDLE = 0.05
 """A kernel with this share of the mean kernel's spikes starts again."""
+_FRESH = 0.6
+"""It is then credited with this share, which gives it time to prove itself."""
+_MARGINAL = 0.1
+"""A spike is worth the energy of one that is stronger than this share of all."""
 _MEMORY = 0.9
 """The weight of earlier steps in the running means of a kernel's use."""
 
@@ -63,6 +71,8 @@ class Method(Protocol):
 class Plan:
     """The settings of the loop that hold for every method."""
 
+    n_kernels: int
+    """At the end. Any more at the start are spares, which help to escape poor solutions."""
     kernel_shape: tuple[int, ...]
     n_steps: int
     max_length: int | None
@@ -133,8 +143,11 @@ class Learner:
             idle = self._counts <= _IDLE * self._counts.mean()
             if kernels.stride == 1:  # otherwise a shifted copy is a kernel of its own
                 idle |= twins(kernels, self._energies, method.nonnegative)
+            idle[self._energies.argmin()] |= len(kernels) > plan.n_kernels
+            self._counts[idle] = _FRESH * self._counts.mean()
             for k in np.flatnonzero(idle):
-                planes[k] = piece(batches[0].planes, residuals[0], plan.kernel_shape, rng)
+                guide = residuals[0] * (1 + crowding(kernels, codes[0], residuals[0].shape) ** 2)
+                planes[k] = piece(batches[0].planes, guide, plan.kernel_shape, rng)
         if plan.max_length and self.done % _RESIZE_EVERY == 0:
             if age < _RESTART_UNTIL and (pair := rebalanced(kernels, self._counts)):
                 both, busy = list(pair), kernels.planes[pair[1]]
@@ -143,14 +156,34 @@ class Learner:
                 self._energies[both] = self._energies[pair[1]] / 2
             planes = [resized(plane, plan.max_length) for plane in planes]
         self._set(planes)
+        n_spare = max(math.ceil((_RESTART_UNTIL - self.done / plan.n_steps) / _PRUNE_EVERY), 0)
+        while len(self.kernels) > plan.n_kernels + n_spare:
+            self._prune(batches[0], age)
+
+    def _prune(self, batch: Batch, age: float) -> None:
+        """Drop the kernel without which a batch costs least, in residual energy and in spikes."""
+        planes = self.kernels.planes
+        amplitudes = self._method.code(batch, self.kernels, age)[0].amplitude
+        price = np.quantile(amplitudes**2, _MARGINAL) if len(amplitudes) else 0
+
+        def cost(k: int) -> float:
+            others = self._with([*planes[:k], *planes[k + 1 :]])
+            events, residual = self._method.code(batch, others, age)
+            return float(np.vdot(residual, residual) + price * len(events.kernel))
+
+        k = int(np.argmin(list(thread_map(cost, range(len(planes)), self._workers))))
+        self._energies, self._counts = np.delete([self._energies, self._counts], k, axis=1)
+        self._set([*planes[:k], *planes[k + 1 :]])
 
     def _set(self, planes: list[Array]) -> None:
         if self._plan.zero_mean:
             axes = tuple(range(self.kernels.n_axes))
             planes = [plane - plane.mean(axis=axes) for plane in planes]
-        channels = self.kernels.channels
-        arrays = planes if channels else [plane[..., 0] for plane in planes]
-        self.kernels = self.kernels.replace(kernels=arrays)
+        self.kernels = self._with(planes)
+
+    def _with(self, planes: list[Array]) -> Dictionary:
+        arrays = planes if self.kernels.channels else [plane[..., 0] for plane in planes]
+        return self.kernels.replace(kernels=arrays)
 
     def result(self) -> Dictionary:
         """Return the kernels, trimmed and in order."""

@@ -26,6 +26,8 @@ Start: TypeAlias = Literal["data", "noise", "gammatones"]
 STARTS: tuple[Start, ...] = get_args(Start)
 
 _FEWEST_GAMMATONES = 16
+_SPARES = 3
+"""Matching pursuit from a random start learns this many more kernels, and drops the worst."""
 _RATE = 16000
 """Signals without a sample rate start from the gammatones of this one."""
 
@@ -61,8 +63,9 @@ def learn_dictionary(
     Each step codes random excerpts and moves every kernel along ``Σ_i a_i r_i / Σ_i a_i²``, where
     r_i is the residual under its spike i (Smith and Lewicki 2006). Kernels of one axis grow and
     shrink as the energy in their ends demands. Unused kernels and duplicates start again from data
-    that is coded badly. Each signal counts equally, however long it is and, unless `penalty` is
-    given, however loud. Photographs need whitening first, or `smooth`.
+    that is coded badly. From a random start, matching pursuit learns three spare kernels and drops
+    the least useful ones on the way. Each signal counts equally, however long it is and, unless
+    `penalty` is given, however loud. Photographs need whitening first, or `smooth`.
 
     Parameters
     ----------
@@ -90,7 +93,8 @@ def learn_dictionary(
     joint_channels : bool
         Whether each kernel spans all channels. Otherwise each channel is a signal of its own.
     snr_db, above_background : float
-        Excerpts are coded until the first of these rules is met; see `matching_pursuit`.
+        Excerpts are coded until the first of these rules is met; see `matching_pursuit`. With
+        ``above_background=0`` the background is learned too, which suits coding to an SNR.
     penalty, relative_penalty : float, optional
         For `basis_pursuit`: in the signals' units, or as a share of the smallest penalty that
         leaves the code of a few excerpts empty, by default 0.1.
@@ -132,7 +136,8 @@ def learn_dictionary(
         check_choice("method", method, ["matching_pursuit", "basis_pursuit"]) == "basis_pursuit"
     )
     shape = check_shape("kernel_shape", kernel_shape)
-    check_rules(snr_db, None, None, above_background)
+    check_rules(snr_db, None, None, None)
+    above_background = check_number("above_background", above_background, at_least=0)
     coder: BasisMethod | MatchingMethod = MatchingMethod(snr_db, above_background, nonnegative)
     if by_basis:
         weight, relative = check_penalty(penalty, relative_penalty, default=0.1)
@@ -150,8 +155,12 @@ def learn_dictionary(
     if n_steps is None:
         n_steps = 200 if by_basis else 100 if init == "gammatones" else 400
     n_steps = check_integer("n_steps", n_steps)
+    n_kernels = len(init) if isinstance(init, Dictionary) else check_integer("n_kernels", n_kernels)
+    check_number("n_kernels", n_kernels, at_most=MAX_KERNELS)
+    n_spares = _SPARES if not by_basis and init in ("data", "noise") else 0
+    n_first = min(n_kernels + n_spares, MAX_KERNELS)
     kernels = _first_kernels(
-        signals[0], init, n_kernels, shape, rate, joint_channels, channel_axis, rng
+        signals[0], init, n_first, shape, rate, joint_channels, channel_axis, rng
     )
     if isinstance(init, Dictionary):
         shape = tuple(np.median(kernels.sizes, axis=0).astype(int).tolist())
@@ -164,11 +173,10 @@ def learn_dictionary(
     if resize and len(shape) == 1 and kernels.stride != 1:
         raise ValueError(f"stride is {stride}, so kernels cannot grow; omit resize and max_length")
     longest_or_fixed = longest if resize and len(shape) == 1 else None
-    plan = Plan(shape, n_steps, longest_or_fixed, zero_mean, kernels.stride == 1)
+    plan = Plan(n_kernels, shape, n_steps, longest_or_fixed, zero_mean, kernels.stride == 1)
 
     first, _ = check_signal("signals[0]", signals[0], kernels, channel_axis)
     settings = asdict(plan) | asdict(coder) | {
-        "n_kernels": len(kernels),
         "init": fingerprint(init.kernels) if isinstance(init, Dictionary) else init,
         "joint_channels": kernels.channels,
         "stride": steps,
@@ -214,8 +222,6 @@ def _first_kernels(
             signal[:1] if isinstance(signal, Stored) else signal, init, rate, channel_axis
         ).kernels
     check_choice("init", init, STARTS)
-    n_kernels = check_integer("n_kernels", n_kernels)
-    check_number("n_kernels", n_kernels, at_most=MAX_KERNELS)
     if init == "gammatones":
         if len(shape) > 1 or joint_channels:
             raise ValueError(

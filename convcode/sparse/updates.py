@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import uniform_filter
 
 from convcode.conv.borders import extend
 from convcode.core.types import Array
@@ -117,6 +118,17 @@ def stretched(plane: Array, factor: float) -> Array:
     times = np.arange(len(plane))
     centre = np.average(times, weights=(plane**2).sum(axis=1))
     return np.asarray(np.sinc((centre + (times - centre) / factor)[:, np.newaxis] - times) @ plane)
+
+
+def crowding(kernels: Dictionary, events: Events, shape: tuple[int, ...]) -> Array:
+    """Count the spikes near each sample of a batch. They crowd where a kernel is missing."""
+    counts = np.zeros((*shape[:-1], 1))
+    centres = (events.position + kernels.sizes[events.kernel] // 2).clip(
+        0, np.array(shape[1:-1]) - 1
+    )
+    np.add.at(counts, (events.channel, *centres.T), 1)
+    window = (1, *np.median(kernels.sizes, axis=0).astype(int).tolist(), 1)
+    return np.asarray(uniform_filter(counts, window) * math.prod(window))
 
 
 def piece(planes: Array, guide: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

@@ -26,6 +26,22 @@ def test_planted_kernels_are_found_by_growing_or_shrinking(init, length):
     assert np.all((learned.sizes > 45) & (learned.sizes < 130))
 
 
+@pytest.mark.parametrize(("seed", "init"), [(10, "data"), (11, "noise")])
+def test_a_pulse_does_not_stand_in_for_a_tone_of_its_band(seed, init, monkeypatch):
+    monkeypatch.undo()
+    rng = np.random.default_rng(seed)
+    planted = spike_data.planted_kernels(rng)
+    signal = mixture(rng, planted, 200_000)
+    learned = cc.learn_dictionary([signal], 6, init=init, n_steps=200, random_state=seed)
+    assert len(learned) == 6 and recovery(planted, learned).min() > 0.95
+
+
+def test_the_background_is_learned_on_request():
+    hum = np.sin(0.3 * np.arange(20_000)) + np.random.default_rng(0).normal(0, 0.01, 20_000)
+    learned = cc.learn_dictionary([hum], 1, 64, above_background=0, n_steps=20, random_state=0)
+    assert learned.frequencies[0] == pytest.approx(0.3 / (2 * np.pi), rel=0.05)
+
+
 def test_kernels_ignore_a_louder_steady_background():
     noisy = MIXTURE + 10 * MIXTURE.std() * spike_data.wind(np.random.default_rng(0), 30_000, 16000)
     learned = cc.learn_dictionary([noisy], 4, 80, n_steps=100, random_state=0)
