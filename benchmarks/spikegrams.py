@@ -141,24 +141,30 @@ def ecg_rows():
         yield [seed, time.perf_counter() - start, *counts, score, at_least(score, 0.995)]
 
 
-def learning_rows(**options):
+def learning_rows(init):
     speech = [spike_data.high_passed(each, 16000) for each in speakers()]
-    training, start = [each for n, each in enumerate(speech) if n % 3], time.perf_counter()
-    learned = cc.learn_dictionary(training, 32, sample_rate=16000, random_state=0, **options)
-    seconds = time.perf_counter() - start
-    rising = stats.spearmanr(learned.frequencies, learned.bandwidths).statistic
-    for name, rule in ("Default", REVISED), ("Textbook", TEXTBOOK):
-        pairs = [
-            [cc.matching_pursuit(each, kernels, **rule) for kernels in (learned, GAMMATONES)]
-            for each in speech[::3]
-        ]
-        saved = np.array([100 * (1 - len(new) / len(old)) for new, old in pairs])
-        least_snr, median = min(new.snr_db for new, _ in pairs), np.median(saved)
-        spread = f"{saved.min():.1f} to {saved.max():.1f}"
-        yield [name, seconds, rising, least_snr, median, spread, at_least(median, 7)]
+    training, held_out = [each for n, each in enumerate(speech) if n % 3], speech[::3]
+    learn = partial(cc.learn_dictionary, training, 32, init=init, sample_rate=16000, random_state=0)
+
+    def spikes(kernels):
+        rules = TEXTBOOK, REVISED
+        codes = [[cc.matching_pursuit(x, kernels, **rule) for x in held_out] for rule in rules]
+        assert min(code.snr_db for row in codes for code in row) > 19.99
+        return np.array([list(map(len, row)) for row in codes])
+
+    baseline = spikes(GAMMATONES)
+    for above_background in 4, 0:
+        start = time.perf_counter()
+        learned = learn(above_background=above_background)
+        row = [above_background, time.perf_counter() - start]
+        row.append(stats.spearmanr(learned.frequencies, learned.bandwidths).statistic)
+        for saved in 100 * (1 - spikes(learned) / baseline):
+            median, spread = np.median(saved), f"{saved.min():.1f} to {saved.max():.1f}"
+            row += [f"{median:.1f} ({spread})", f"7: {at_least(median, 7)}"]
+        yield row
 
 
-_LEARNING = "Pursuit|Learning, s|Rank correlation|Least SNR|Median saved, %|Range|Target"
+_LEARNING = "above_background|Seconds|Rank correlation|Textbook, %|Target|Default, %|Target"
 PARTS = {
     "speech": (speech_rows, "36 speakers|Median|Least|Most|Target"),
     "shapes": (shape_rows, "Sound|T0, ms|Textbook, 20 dB|Default, 20 dB|Above background"),
@@ -166,8 +172,8 @@ PARTS = {
     "wind": (wind_rows, "Hiss below robin, dB|Calm|Windy|Kept, %|Hiss alone, a second|Targets"),
     "planted": (planted_rows, "Start|Seconds|Mixtures solved|Least correlation|Target"),
     "ecg": (ecg_rows, "Seed|Seconds|Found|Labelled|F1|Target"),
-    "learning": (learning_rows, _LEARNING),
-    "noise": (partial(learning_rows, init="noise"), _LEARNING),
+    "learning": (partial(learning_rows, "gammatones"), _LEARNING),
+    "noise": (partial(learning_rows, "noise"), _LEARNING),
 }
 
 if __name__ == "__main__":

@@ -138,12 +138,6 @@ def learn_dictionary(
     shape = check_shape("kernel_shape", kernel_shape)
     check_rules(snr_db, None, None, None)
     above_background = check_number("above_background", above_background, at_least=0)
-    coder: BasisMethod | MatchingMethod = MatchingMethod(snr_db, above_background, nonnegative)
-    if by_basis:
-        weight, relative = check_penalty(penalty, relative_penalty, default=0.1)
-        coder = BasisMethod(weight, relative, smooth, nonnegative)
-    elif any(value is not None for value in (penalty, relative_penalty, stride, smooth)):
-        raise ValueError('penalty, relative_penalty, stride and smooth need method="basis_pursuit"')
     workers = resolve_workers(workers)
     rate = rate_of(signals[0], sample_rate)
     rng = np.random.default_rng(random_state)
@@ -152,6 +146,14 @@ def learn_dictionary(
         free = not by_basis and len(shape) == 1 and resize is not False and not joint_channels
         many = check_integer("n_kernels", n_kernels) >= _FEWEST_GAMMATONES
         init = "gammatones" if free and many and (rate or _RATE) >= SLOWEST_SOUND_HZ else "data"
+    coder: BasisMethod | MatchingMethod = MatchingMethod(
+        snr_db, above_background, nonnegative, refining=init == "gammatones"
+    )
+    if by_basis:
+        weight, relative = check_penalty(penalty, relative_penalty, default=0.1)
+        coder = BasisMethod(weight, relative, smooth, nonnegative)
+    elif any(value is not None for value in (penalty, relative_penalty, stride, smooth)):
+        raise ValueError('penalty, relative_penalty, stride and smooth need method="basis_pursuit"')
     if n_steps is None:
         n_steps = 200 if by_basis else 100 if init == "gammatones" else 400
     n_steps = check_integer("n_steps", n_steps)

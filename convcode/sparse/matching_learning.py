@@ -7,6 +7,7 @@ frequency. Elsewhere a long step would add noise, which every spike then puts in
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -27,8 +28,8 @@ _EARLY_SNR = 0.8
 """Of the final SNR in decibels. A larger residual has more to say about the kernels."""
 _SHORT_STEP = 0.3
 """Of the way to the best kernel for the spikes found."""
-_LONG_STEP = 0.1
-"""Of a kernel's norm. Both steps fall to zero at the end."""
+_LONG_STEP, _FINE_STEP = 0.1, 0.04
+"""Of a kernel's norm, when exploring and when refining. All steps fall to zero at the end."""
 _BLUR = 0.3
 """What counts as near a kernel: its power, blurred by this share of its own width."""
 
@@ -40,6 +41,8 @@ class MatchingMethod:
     snr_db: float
     above_background: float
     nonnegative: bool
+    refining: bool = False
+    """Whether the first kernels are good already. Coarse codes and long steps would spoil them."""
 
     n_batches: ClassVar[int] = 2
     batch_size: ClassVar[int] = 20
@@ -57,7 +60,7 @@ class MatchingMethod:
             nonnegative=self.nonnegative,
             floors=self.above_background * np.column_stack(floors),
         )
-        snr_db = self.snr_db * (_EARLY_SNR + (1 - _EARLY_SNR) * age)
+        snr_db = self.snr_db * (1 if self.refining else _EARLY_SNR + (1 - _EARLY_SNR) * age)
         share, count = 10 ** (-snr_db / 10), _DENSEST * batch.planes.size + 1
         total, threshold = pursuit.energy, math.inf
         while pursuit.top > 0 and pursuit.count < int(count):
@@ -76,10 +79,11 @@ class MatchingMethod:
         """Take the short and the long step."""
         curvatures = np.maximum(found.energies, energies) + np.finfo(float).tiny
         moves = zip(kernels.planes, found.gradients, curvatures, strict=True)
-        return [plane + (1 - age) * _step(plane, slope / curve) for plane, slope, curve in moves]
+        step = partial(_step, length=_FINE_STEP if self.refining else _LONG_STEP)
+        return [plane + (1 - age) * step(plane, slope / curve) for plane, slope, curve in moves]
 
 
-def _step(plane: Array, change: Array) -> Array:
+def _step(plane: Array, change: Array, length: float) -> Array:
     """Return a kernel's step, given the change that would suit its spikes best."""
     if plane.ndim > 2:
         near, envelope = change, np.ones(1)
@@ -91,7 +95,7 @@ def _step(plane: Array, change: Array) -> Array:
         near = np.fft.irfft(band * np.fft.rfft(envelope * change, size, axis=0), size, axis=0)
         near = envelope * near[: len(plane)]
     near = near - np.vdot(near, plane) * plane
-    step: Array = _SHORT_STEP * envelope * change + _LONG_STEP * near / (np.linalg.norm(near) or 1)
+    step: Array = _SHORT_STEP * envelope * change + length * near / (np.linalg.norm(near) or 1)
     return step
 
 
