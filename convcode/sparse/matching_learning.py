@@ -25,7 +25,7 @@ _MARGINAL = 1.5
 """In speech the weakest spike has about this many times the residual's energy per spike. Stopping
 by that, and not by the residual itself, ends in the same place whatever the background adds."""
 _EARLY_SNR = 0.8
-"""Of the final SNR in decibels. A larger residual has more to say about the kernels."""
+"""Of the SNR in decibels, which is reached halfway. A larger residual has more to say."""
 _SHORT_STEP = 0.3
 """Of the way to the best kernel for the spikes found."""
 _LONG_STEP, _FINE_STEP = 0.1, 0.04
@@ -60,7 +60,9 @@ class MatchingMethod:
             nonnegative=self.nonnegative,
             floors=self.above_background * np.column_stack(floors),
         )
-        snr_db = self.snr_db * (1 if self.refining else _EARLY_SNR + (1 - _EARLY_SNR) * age)
+        snr_db = self.snr_db * (
+            1 if self.refining else min(_EARLY_SNR + (1 - _EARLY_SNR) * 2 * age, 1)
+        )
         share, count = 10 ** (-snr_db / 10), _DENSEST * batch.planes.size + 1
         total, threshold = pursuit.energy, math.inf
         while pursuit.top > 0 and pursuit.count < int(count):
