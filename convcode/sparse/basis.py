@@ -81,7 +81,8 @@ def basis_pursuit(
         amplitudes less and makes none exactly zero, so memory is about 140 bytes for every kernel
         at every position. The result is the local minimum reached from the Laplace code.
     cauchy_scale : float, optional
-        That s, in the signal's units. By default the penalty.
+        That s, in the signal's units. By default the penalty divided by the coefficients per
+        sample. With a much larger one, many small amplitudes share the work, and converge slowly.
     tolerance : float
         How far above the optimum the objective may end, as a share of it.
     certify : bool
@@ -171,7 +172,8 @@ def basis_pursuit(
             report=(lambda _: None) if cauchy else report,
         )
         if cauchy and weight and descent.energy:
-            scale = weight if cauchy_scale is None else cauchy_scale / source.scale
+            per_sample = max(len(kernels) / (math.prod(stride) * kernels.n_channels), 1)
+            scale = weight / per_sample if cauchy_scale is None else cauchy_scale / source.scale
             _, excess = relax(descent, weight, scale, tolerance, report)
     report(0)
     if excess > tolerance:

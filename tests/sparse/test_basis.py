@@ -151,6 +151,11 @@ def gabors():
     return cc.Dictionary([np.sin(wave) * np.exp(-(x**2 + y**2) / 10) for wave in waves])
 
 
+def test_an_overcomplete_cauchy_code_is_sparse_by_default(image, gabors):
+    power = np.sort(cc.basis_pursuit(image[:48, :48], gabors, prior="cauchy").amplitude ** 2)
+    assert power[-len(power) // 50 :].sum() > 0.95 * power.sum()
+
+
 @pytest.mark.parametrize("share", [0.3, 0.03, 0.003])
 def test_default_is_within_a_thousandth_on_a_photograph(image, gabors, share):
     crop = image[:48, :48]
