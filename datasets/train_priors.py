@@ -19,11 +19,13 @@ from datasets import fetch
 SEED = 0
 ZOOMS = (0.4, 0.55, 0.75, 1.0)
 
-_DEFAULT = {"n_pools": 80, "n_scales": 3, "n_steps": 4, "learning_rate": 0.5}
+_DEFAULT = {"n_pools": 80, "n_scales": 3, "n_steps": 4}
 _FAST = {"n_pools": 24, "n_scales": 2, "n_layers": 2, "n_steps": 2, "learning_rate": 0.6}
 RECIPES = {
-    "default_grey": _DEFAULT | {"n_kernels": 79, "n_layers": 4, "n_iterations": 10_000},
-    "default_rgb": _DEFAULT | {"n_kernels": 125, "n_layers": 3, "n_iterations": 6_000},
+    "default_grey": _DEFAULT
+    | {"n_kernels": 79, "n_layers": 4, "n_iterations": 26_000, "learning_rate": 0.4},
+    "default_rgb": _DEFAULT
+    | {"n_kernels": 125, "n_layers": 3, "n_iterations": 6_000, "learning_rate": 0.5},
     "fast_grey": _FAST | {"n_kernels": 31, "n_iterations": 8_000},
     "fast_rgb": _FAST | {"n_kernels": 61, "n_pools": 32, "n_iterations": 6_000},
 }
