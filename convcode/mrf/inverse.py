@@ -46,7 +46,7 @@ class _Schedule(NamedTuple):
 
 
 _INPAINTING = _Schedule(0.4, 0.02, 12, (0.03, 0.03), 0.5, 4)
-_DEBLURRING = _Schedule(2.0, 0.05, 7, (0.4, 0.15), 0.6, 3)
+_DEBLURRING = _Schedule(3.0, 0.05, 7, (0.4, 0.12), 0.6, 3)
 _UPSCALING = _Schedule(0.5, 0.015, 8, (0.3, 0.3), 0.6, 4)
 
 
