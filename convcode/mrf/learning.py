@@ -153,6 +153,7 @@ def learn_mrf(
         "random_state": None if random_state is None else seed,
     }
     saved = Checkpoint(checkpoint, settings)
+    seed = (saved.load() or {}).get("seed", seed)
     n_parts = -(-batch_size // (score_matching if exact else denoising_matching).CROPS_PER_PART)
     run = Run(n_iterations, n_parts, learning_rate, seed, workers, progress, saved)
 

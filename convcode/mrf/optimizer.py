@@ -54,7 +54,7 @@ def minimise(
     Each part of each batch has its own random stream, so neither the number of workers nor an
     interruption changes the result.
     """
-    state = run.checkpoint.load() or _initial_state(parameters)
+    state = run.checkpoint.load() or _initial_state(parameters) | {"seed": run.seed}
 
     def part(gradient: Gradient, index: int) -> Arrays:
         return gradient(np.random.default_rng([run.seed, state["iteration"], index]))

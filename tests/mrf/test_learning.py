@@ -121,6 +121,22 @@ def test_workers_and_interruptions_do_not_change_the_result(monkeypatch, tmp_pat
     assert not options["checkpoint"].exists()
 
 
+@pytest.mark.parametrize("estimator", QUICK)
+def test_an_unseeded_run_resumes_with_the_seed_it_drew(monkeypatch, tmp_path, rgb, estimator):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint, "INTERVAL_SECONDS", 0)
+    options = QUICK[estimator] | {"estimator": estimator, "checkpoint": tmp_path / "run.npz"}
+    options["random_state"] = None
+    with pytest.raises(KeyboardInterrupt):
+        cc.learn_mrf([rgb], progress=interrupt, **options)
+    saved = options["checkpoint"].read_bytes()
+    first = cc.learn_mrf([rgb], **options)
+    options["checkpoint"].write_bytes(saved)
+    np.testing.assert_array_equal(cc.learn_mrf([rgb], **options).kernels, first.kernels)
+
+
 def test_a_large_set_is_held_in_bounded_memory(monkeypatch, photographs):
     monkeypatch.setattr(crops, "MAX_VALUES", 2**20)
     training = crops.TrainingSet(photographs * 40, False, np.std, np.random.default_rng(0))
