@@ -128,7 +128,7 @@ class Dictionary:
 
     @property
     def frequencies(self) -> Array:
-        """Each kernel's centre frequency: the mean over the half-power band around its peak.
+        """Each kernel's centre frequency: the mean over the half-power band of its main peak.
 
         In Hz, or in cycles per sample if there is no sample rate.
         """
@@ -147,11 +147,15 @@ class Dictionary:
         for plane in self.planes:
             size = 16 << len(plane).bit_length()
             power = (np.abs(np.fft.rfft(plane, size, axis=0)) ** 2).sum(axis=1)
-            excess = power - power.max() / 2
+            # A narrow peak, such as an offset's, can top the one that holds the energy.
+            strong = np.where(power > power.max() / 10, power, 0)
+            humps = np.cumsum(strong == 0)
+            peak = np.argmax(strong * (humps == np.bincount(humps, strong).argmax()))
+            excess = power - power[peak] / 2
             lobes = np.cumsum(excess <= 0)
-            main = np.flatnonzero((lobes == lobes[power.argmax()]) & (excess > 0))
+            main = np.flatnonzero((lobes == lobes[peak]) & (excess > 0))
             centres.append(np.average(main, weights=excess[main]) / size)
-            widths.append(np.trapezoid(power) / power.max() / size)
+            widths.append(np.trapezoid(power) / power[peak] / size)
         rate = self.sample_rate or 1.0
         return np.array(centres) * rate, np.array(widths) * rate
 

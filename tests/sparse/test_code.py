@@ -77,3 +77,10 @@ def test_gammatones_have_the_ears_bandwidths_and_peak_after_three_time_constants
 def test_bad_input_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_an_offset_does_not_pass_for_a_kernels_frequency():
+    burst = np.pad(np.hanning(30) * np.sin(2 * np.pi * 0.2 * np.arange(30)), 30)
+    kernel = burst + 0.1
+    assert np.abs(np.fft.rfft(kernel)).argmax() == 0
+    assert cc.Dictionary([kernel]).frequencies[0] == pytest.approx(0.2, rel=0.02)
