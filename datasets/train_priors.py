@@ -1,7 +1,8 @@
 """Retrain shipped priors: ``python -m datasets.train_priors [NAME ...]``.
 
 The data are the 25 GB82 images (CC0, Gianni Rosato) and the 24 Kodak images (released for
-unrestricted use), each at four sizes. An interrupted run resumes from its checkpoint.
+unrestricted use), each at four sizes. An interrupted run resumes from its checkpoint. The default
+priors take about 70 (grey) and 20 (RGB) CPU minutes, and the fast ones under five each.
 """
 
 import argparse
