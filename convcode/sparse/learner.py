@@ -145,8 +145,8 @@ class Learner:
                 idle |= twins(kernels, self._energies, method.nonnegative)
             idle[self._energies.argmin()] |= len(kernels) > plan.n_kernels
             self._counts[idle] = _FRESH * self._counts.mean()
+            guide = residuals[0] * (1 + crowding(kernels, codes[0], residuals[0].shape) ** 2)
             for k in np.flatnonzero(idle):
-                guide = residuals[0] * (1 + crowding(kernels, codes[0], residuals[0].shape) ** 2)
                 planes[k] = piece(batches[0].planes, guide, plan.kernel_shape, rng)
         if plan.max_length and self.done % _RESIZE_EVERY == 0:
             if age < _RESTART_UNTIL and (pair := rebalanced(kernels, self._counts)):

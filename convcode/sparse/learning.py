@@ -142,9 +142,11 @@ def learn_dictionary(
     rate = rate_of(signals[0], sample_rate)
     rng = np.random.default_rng(random_state)
     seed = int(rng.integers(2**63))
+    n_kernels = len(init) if isinstance(init, Dictionary) else check_integer("n_kernels", n_kernels)
+    check_number("n_kernels", n_kernels, at_most=MAX_KERNELS)
     if init is None:
         free = not by_basis and len(shape) == 1 and resize is not False and not joint_channels
-        many = check_integer("n_kernels", n_kernels) >= _FEWEST_GAMMATONES
+        many = n_kernels >= _FEWEST_GAMMATONES
         init = "gammatones" if free and many and (rate or _RATE) >= SLOWEST_SOUND_HZ else "data"
     coder: BasisMethod | MatchingMethod = MatchingMethod(
         snr_db, above_background, nonnegative, refining=init == "gammatones"
@@ -157,8 +159,6 @@ def learn_dictionary(
     if n_steps is None:
         n_steps = 200 if by_basis else 100 if init == "gammatones" else 400
     n_steps = check_integer("n_steps", n_steps)
-    n_kernels = len(init) if isinstance(init, Dictionary) else check_integer("n_kernels", n_kernels)
-    check_number("n_kernels", n_kernels, at_most=MAX_KERNELS)
     n_spares = _SPARES if not by_basis and init in ("data", "noise") else 0
     n_first = min(n_kernels + n_spares, MAX_KERNELS)
     kernels = _first_kernels(
